@@ -1,0 +1,24 @@
+"""The `qsr` command. Commands import the library when they run, so that `--help` is instant."""
+
+import logging
+import sys
+
+import typer
+
+from qsr.errors import QsrError
+
+app = typer.Typer(
+    help="Map objects from RGB-D recordings and ask about them.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s", level=logging.WARNING)
+    try:
+        app()
+    except (QsrError, OSError) as error:
+        print(f"qsr: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,28 @@
+"""The errors that QSR raises. Each message names the cause and, where there is one, the fix."""
+
+
+class QsrError(Exception):
+    """Base of every error that bad input or a missing resource can cause."""
+
+
+class InputError(QsrError):
+    """A setting, a question or a file that a person wrote is not valid."""
+
+
+class RecordingError(QsrError):
+    """A recording or a camera frame cannot be mapped."""
+
+
+class MapError(QsrError):
+    """A map cannot be opened, created or changed as asked."""
+
+
+class ModelError(QsrError):
+    """A pretrained model cannot be loaded."""
+
+
+class MissingExtraError(QsrError):
+    """An optional dependency is not installed."""
+
+    def __init__(self, feature: str, extra: str) -> None:
+        super().__init__(f"{feature} needs the '{extra}' extra: in a QSR clone, run pip install '.[{extra}]'")

@@ -1,0 +1,1 @@
+"""Cameras, poses, boxes and voxels. Lengths are metres and angles radians."""

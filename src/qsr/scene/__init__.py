@@ -1,0 +1,1 @@
+"""The map: records, operations, `scene.md`, the store and the vocabulary."""
