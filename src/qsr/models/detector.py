@@ -1,0 +1,40 @@
+"""Boxes around the common kinds of object."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from qsr.geometry.arrays import Floats, Image
+from qsr.models.hub import model_config
+from qsr.models.runtime import load_network
+from qsr.models.settings import ModelSettings
+
+_PIXELS = 480 * 640
+
+
+@dataclass(frozen=True)
+class Detection:
+    label: str
+    score: float
+    box: Floats
+    """Left, top, right, bottom, as fractions of the image."""
+
+
+class Detector:
+    def __init__(self, settings: ModelSettings) -> None:
+        self._network = load_network("detector", settings.detector, settings)
+        self._labels = model_config(settings.detector)["id2label"]
+
+    def detect(self, image: Image, least_score: float = 0.5) -> list[Detection]:
+        """What an upright RGB image shows, surest first."""
+        scale = np.sqrt(_PIXELS / (image.shape[0] * image.shape[1]))
+        shrinking = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
+        scores, boxes = self._network(cv2.resize(image, None, fx=scale, fy=scale, interpolation=shrinking)[None])
+        corners = np.hstack([boxes[:, :2] - boxes[:, 2:] / 2, boxes[:, :2] + boxes[:, 2:] / 2]).clip(0, 1)
+        best = scores.max(axis=1)
+        return [
+            Detection(self._labels[str(scores[i].argmax())], float(best[i]), corners[i])
+            for i in np.argsort(-best)
+            if best[i] >= least_score
+        ]

@@ -1,0 +1,86 @@
+"""Runs a network: torch on CUDA, ONNX Runtime in int8 on a CPU."""
+
+import ctypes.util
+import hashlib
+import logging
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal
+
+import onnxruntime
+from filelock import FileLock
+from numpy.typing import NDArray
+
+from qsr.errors import ModelError
+from qsr.geometry.arrays import Floats
+from qsr.models.hub import model_file
+from qsr.models.settings import ModelSettings
+
+Role = Literal["image", "text", "detector"]
+Network = Callable[..., list[Floats]]
+
+_RECIPE = 1  # Raise it when export.py or networks.py changes what a converted model computes.
+_log = logging.getLogger(__name__)
+
+
+def load_network(role: Role, name: str, settings: ModelSettings) -> Network:
+    """One of `networks.NETWORKS` as a function from arrays to arrays."""
+    if _use_cuda(settings):
+        return torch_network(role, name, "cuda")
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = settings.thread_count
+    # Idle threads that spin would take the cores from geometry, and from the rest of the robot.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    session = onnxruntime.InferenceSession(_converted(role, name, settings), options, ["CPUExecutionProvider"])
+    names = [entry.name for entry in session.get_inputs()]
+    return lambda *arrays: list(session.run(None, dict(zip(names, arrays, strict=True))))
+
+
+def torch_network(role: Role, name: str, device: str) -> Network:
+    import torch
+
+    from qsr.models.networks import NETWORKS
+
+    module = NETWORKS[role](name).eval().to(device)
+
+    def run(*arrays: NDArray[Any]) -> list[Floats]:
+        with torch.inference_mode(), torch.autocast("cuda", torch.float16, enabled=device == "cuda"):
+            outputs = module(*(torch.tensor(array, device=device) for array in arrays))
+        return [output.float().cpu().numpy() for output in outputs]
+
+    return run
+
+
+def cache_path(name: str, settings: ModelSettings, suffix: str) -> Path:
+    """Where to keep something derived from a model; other weights get another path."""
+    weights = model_file(name, "model.safetensors").resolve()
+    identity = f"{weights} {weights.stat().st_size} {weights.stat().st_mtime_ns * Path(name).is_dir()} {_RECIPE}"
+    folder = settings.cache.expanduser()
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder / f"{Path(name).name}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}-{suffix}"
+
+
+def _use_cuda(settings: ModelSettings) -> bool:
+    # Importing torch takes seconds, so ask it only where there is a driver.
+    if settings.device == "cpu" or (settings.device == "auto" and not ctypes.util.find_library("cuda")):
+        return False
+    import torch
+
+    if settings.device == "cuda" and not torch.cuda.is_available():
+        raise ModelError("the device is set to cuda, but torch finds no GPU; set it to auto or cpu")
+    return torch.cuda.is_available()
+
+
+def _converted(role: Role, name: str, settings: ModelSettings) -> Path:
+    path = cache_path(name, settings, f"{role}.onnx")
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            _log.warning("Converting %s (%s) for this CPU. This happens once.", name, role)
+            command = [sys.executable, "-m", "qsr.models.export", role, name, str(path)]
+            result = subprocess.run(command, capture_output=True, text=True, check=False)
+            if result.returncode:
+                cause = result.stderr.strip().rpartition("\n")[2] or f"exit status {result.returncode}"
+                raise ModelError(f"cannot convert {name}: {cause}")
+    return path
