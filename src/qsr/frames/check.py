@@ -1,0 +1,160 @@
+"""Whether a recording can be mapped, judged from a few of its frames."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from qsr.errors import RecordingError
+from qsr.frames import agreement
+from qsr.frames.frame import Frame
+from qsr.frames.gravity import estimate_up
+from qsr.frames.sequence import Recording
+from qsr.frames.topics import choose_world_frame
+from qsr.frames.views import View
+from qsr.geometry.arrays import Floats, Vector
+from qsr.geometry.camera import Camera
+from qsr.geometry.poses import is_rigid, motion
+
+_PAIRS = 10
+# A frame is compared with the first one this far on: far enough to show a mistake, too soon for drift to.
+_PAIR_METRES, _PAIR_RADIANS, _PAIR_SECONDS = 0.3, np.radians(15), 2.0
+_SCALE_ADVICE = (
+    "set the depth scale (--depth-scale) to the units per metre: 1000 for millimetres, 1 for metres"
+)
+
+
+@dataclass
+class Report:
+    """What was found in a recording. `problems` stop a mapping run; `warnings` do not."""
+
+    path: Path
+    format: str | None = None
+    frames: int = 0
+    lost_poses: int = 0
+    duration: float = 0.0
+    world_frame: str | None = None
+    up: Vector = (0.0, 0.0, 1.0)
+    camera: Camera | None = None
+    median_depth: float | None = None
+    view_agreement: float | None = None
+    """The share of comparable points on which neighbouring views agree."""
+    details: dict[str, str] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def require_ok(self) -> None:
+        if self.problems:
+            raise RecordingError(f"{self.path} cannot be mapped: {'; '.join(self.problems)}")
+
+
+def check_depth(depth: Floats) -> None:
+    """Raise RecordingError if one depth image, in metres, is in the wrong unit. An empty image passes."""
+    sample = depth[::4, ::4]
+    if (readings := sample[sample > 0]).size:
+        _check_median(float(np.median(readings)), 0.05, 40)  # one image may well face a wall, or a hall
+
+
+def check_recording(recording: Recording) -> Report:
+    """Never raises for what is wrong with the recording: see `Report.require_ok`."""
+    frames = list(recording)
+    posed = [frame for frame in frames if frame.camera_to_world is not None]
+    report = Report(
+        recording.path,
+        recording.format,
+        frames=len(frames),
+        lost_poses=len(frames) - len(posed),
+        duration=frames[-1].stamp - frames[0].stamp if frames else 0.0,
+        world_frame=recording.world_frame,
+        details=dict(recording.details),
+        warnings=list(recording.warnings),
+    )
+    try:
+        _examine(recording, posed, report)
+    except RecordingError as error:
+        report.problems.append(str(error))
+    return report
+
+
+def _examine(recording: Recording, frames: Sequence[Frame], report: Report) -> None:
+    if not frames:
+        raise RecordingError(f"none of its {report.frames} frames has a pose")
+    if report.lost_poses:
+        report.warnings.append(f"{report.lost_poses} of {report.frames} frames have no pose and are skipped")
+    poses = np.array([frame.camera_to_world for frame in frames])
+    for frame, pose in zip(frames, poses, strict=True):
+        _check_pose(pose, frame.stamp)
+
+    anchors = np.unique(np.linspace(0, max(len(frames) - 2, 0), _PAIRS).round().astype(int)).tolist()
+    partners = {index: _partner(frames, poses, index) for index in anchors}
+    views = {}
+    for index in sorted({*partners, *partners.values()}):
+        rgbd = frames[index].load()
+        views[index], report.camera = View.of(rgbd, poses[index]), rgbd.camera
+    _check_scale(list(views.values()), report)
+    pairs = [(views[a], views[b]) for a, b in partners.items() if a != b]
+    _check_agreement(pairs, float(np.ptp(poses[:, :3, 3], axis=0).max()), report)
+    z_expected = recording.format.startswith("ros") and bool(choose_world_frame([recording.world_frame]))
+    report.up = recording.up or estimate_up(list(views.values()), poses, z_expected=z_expected)
+    if z_expected and not recording.up and report.up != (0, 0, 1):
+        report.warnings.append(
+            f"z does not point up in the frame '{recording.world_frame}'; if it does, give --up z"
+        )
+
+
+def _check_pose(pose: Floats, stamp: float) -> None:
+    if not is_rigid(pose):
+        raise RecordingError(
+            f"the pose at {stamp:.2f} s is not a rigid transform: it scales, shears or mirrors"
+        )
+    if np.abs(pose[3] - (0, 0, 0, 1)).max() > 1e-3:
+        raise RecordingError(f"the pose at {stamp:.2f} s does not end in the row 0 0 0 1; is it transposed?")
+
+
+def _partner(frames: Sequence[Frame], poses: Floats, start: int) -> int:
+    partner = start
+    for index in range(start + 1, len(frames)):
+        if partner != start and frames[index].stamp - frames[start].stamp > _PAIR_SECONDS:
+            break
+        partner = index
+        distance, angle = motion(poses[start], poses[index])
+        if distance >= _PAIR_METRES or angle >= _PAIR_RADIANS:
+            break
+    return partner
+
+
+def _check_median(median: float, least: float, most: float) -> None:
+    if not least <= median <= most:
+        raise RecordingError(f"the median depth is {median:.3g} m, which is implausible; {_SCALE_ADVICE}")
+
+
+def _check_scale(views: Sequence[View], report: Report) -> None:
+    readings = np.concatenate([view.points[:, 2] for view in views])
+    if not readings.size:
+        raise RecordingError("the depth images hold no readings")
+    report.median_depth = float(np.median(readings))
+    _check_median(report.median_depth, 0.1, 15)
+    if not 0.4 <= report.median_depth <= 5:
+        report.warnings.append(
+            f"the median depth is {report.median_depth:.2g} m, which is unusual indoors; if it is wrong, {_SCALE_ADVICE}"
+        )
+
+
+def _check_agreement(pairs: agreement.Pairs, extent: float, report: Report) -> None:
+    if not pairs:
+        return
+    given = agreement.measure(pairs)
+    report.view_agreement = given.rate
+    if mistake := agreement.find_mistake(pairs, given, extent):
+        raise RecordingError(
+            f"views disagree under the given poses, and would agree if this were fixed: {mistake}"
+        )
+    if given.rate is None:
+        report.warnings.append("neighbouring frames hardly overlap, so the poses could not be verified")
+    elif given.rate < 0.75:
+        finding = f"only {given.rate:.0%} of the points that neighbouring views share line up"
+        advice = "check that the poses are the camera's own, and the stamps, intrinsics and depth scale"
+        if given.rate < 0.45:
+            raise RecordingError(f"views disagree under the given poses: {finding}; {advice}")
+        report.warnings.append(f"{finding}, so objects may be blurred or doubled; {advice}")
