@@ -1,0 +1,36 @@
+"""A thing at its place in a home."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qsr.geometry.arrays import Floats
+from qsr.geometry.poses import make_pose
+from qsr.sim.shapes import hull
+from qsr.sim.things.model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class HomeObject:
+    id: int
+    """From 1 up; 0 in an instance image is a wall, a floor or a ceiling."""
+    label: str
+    color: str
+    pose: Floats
+    """4x4 object-to-world. The object stands on its own z = 0 and faces its own -y."""
+    room: str
+    model: Model
+    support: int | None = None
+    """The id of the object that it stands on; None on the floor or a wall."""
+
+    @cached_property
+    def bounds(self) -> Floats:
+        """(2, 3) least and greatest world coordinates."""
+        return hull(self.model.parts, self.pose)
+
+
+def upright(position: ArrayLike, yaw: float = 0.0) -> Floats:
+    """The pose at `position`, turned by `yaw` radians about z."""
+    return make_pose(position, (0, 0, np.sin(yaw / 2), np.cos(yaw / 2)))
