@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from qsr.cli import importing, objects
 from qsr.errors import QsrError
 
 app = typer.Typer(
@@ -13,6 +14,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command("objects")(objects.objects)
+app.command("import")(importing.import_objects)
 
 
 def main() -> None:

@@ -1,0 +1,116 @@
+"""What `map.db` keeps of the sensor data: evidence, runs, keyframes and structure.
+
+The `*_row` functions check and pack before a transaction begins; the others run inside one.
+"""
+
+import json
+import time
+
+import numpy as np
+
+from qsr.errors import InputError
+from qsr.geometry.arrays import Floats
+from qsr.scene.database import Database
+from qsr.scene.packing import pack_voxels, unpack_voxels
+from qsr.scene.records import Evidence, Keyframe, ObjectId
+
+Cell = tuple[int, int, int]
+Row = tuple[object, ...]
+
+_EVIDENCE = "keyframe, last_seen, embedding_model, embedding_shape, embedding, voxels, thumbnail"
+
+
+def evidence_row(id: ObjectId, evidence: Evidence) -> Row:
+    shape = embedding = None
+    if evidence.embedding is not None:
+        halves = np.asarray(evidence.embedding, dtype="<f2")
+        if not np.isfinite(halves).all():
+            raise InputError(f"the embedding of object {id!r} is not finite as float16")
+        shape, embedding = json.dumps(halves.shape), halves.tobytes()
+    voxels = pack_voxels(evidence.points, evidence.voxel_size)
+    anchor = int(evidence.keyframe), float(evidence.last_seen)
+    return str(id), *anchor, evidence.embedding_model, shape, embedding, voxels, bytes(evidence.thumbnail)
+
+
+def write_evidence(database: Database, row: Row) -> None:
+    """Evidence of an object that is not in the map is dropped."""
+    database.run(
+        f"INSERT OR REPLACE INTO evidence (key, {_EVIDENCE}) SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8"
+        " WHERE EXISTS (SELECT 1 FROM objects WHERE key = ?1 AND record IS NOT NULL)",
+        *row,
+    )
+
+
+def read_evidence(database: Database, id: ObjectId) -> Evidence | None:
+    row = database.run(f"SELECT {_EVIDENCE} FROM evidence WHERE key = ?", str(id)).fetchone()
+    if row is None:
+        return None
+    keyframe, last_seen, model, shape, embedding, voxels, thumbnail = row
+    if embedding is not None:
+        embedding = np.frombuffer(embedding, "<f2").astype(np.float32).reshape(json.loads(shape))
+    return Evidence(*unpack_voxels(voxels), keyframe, last_seen, embedding, model, thumbnail)
+
+
+def write_run(database: Database, source: str) -> int:
+    identity = np.eye(4, dtype="<f8").tobytes()
+    database.run(
+        "INSERT INTO runs (source, time, run_to_map) VALUES (?, ?, ?)", source, time.time(), identity
+    )
+    return int(database.value("SELECT last_insert_rowid()"))
+
+
+def next_keyframe_id(database: Database) -> int:
+    stored = database.value("SELECT coalesce(max(id), 0) FROM keyframes")
+    id = int(max(database.get("next_keyframe_id"), stored + 1))
+    database.set("next_keyframe_id", id + 1)
+    return id
+
+
+def keyframe_row(keyframe: Keyframe) -> Row:
+    pose = np.asarray(keyframe.camera_to_world, dtype="<f8")
+    if pose.shape != (4, 4) or not np.isfinite(pose).all():
+        raise InputError(f"the pose of keyframe {keyframe.id} should be a finite 4x4 matrix")
+    return int(keyframe.id), float(keyframe.stamp), keyframe.source, pose.tobytes()
+
+
+def write_keyframe(database: Database, row: Row, run: int | None) -> None:
+    """Writing a keyframe again corrects its pose; it stays in its run."""
+    database.run(
+        "INSERT INTO keyframes (id, stamp, source, camera_to_world, run) VALUES (?1, ?2, ?3, ?4, ?5)"
+        " ON CONFLICT (id) DO UPDATE SET stamp = ?2, source = ?3, camera_to_world = ?4",
+        *row,
+        run,
+    )
+
+
+def read_keyframes(database: Database) -> list[Keyframe]:
+    rows = database.run("SELECT id, stamp, camera_to_world, source FROM keyframes ORDER BY id")
+    return [
+        Keyframe(id, stamp, np.frombuffer(pose, "<f8").reshape(4, 4).copy(), source)
+        for id, stamp, pose, source in rows
+    ]
+
+
+def chunk_row(kind: str, cell: Cell, points: Floats, voxel_size: float) -> Row:
+    return kind, *map(int, cell), pack_voxels(points, voxel_size) if len(points) else None
+
+
+def write_chunk(database: Database, row: Row, run: int | None) -> None:
+    if row[-1] is None:
+        database.run("DELETE FROM structure WHERE (kind, x, y, z) = (?, ?, ?, ?)", *row[:-1])
+    else:
+        database.run(
+            "INSERT OR REPLACE INTO structure (kind, x, y, z, voxels, run) VALUES (?, ?, ?, ?, ?, ?)",
+            *row,
+            run,
+        )
+
+
+def read_structure(database: Database, kind: str, cell: Cell | None) -> Floats:
+    if cell is None:
+        rows = database.run("SELECT voxels FROM structure WHERE kind = ? ORDER BY x, y, z", kind)
+    else:
+        rows = database.run(
+            "SELECT voxels FROM structure WHERE (kind, x, y, z) = (?, ?, ?, ?)", kind, *map(int, cell)
+        )
+    return np.concatenate([np.empty((0, 3)), *(unpack_voxels(voxels)[0] for (voxels,) in rows)])

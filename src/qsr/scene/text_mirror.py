@@ -1,0 +1,159 @@
+"""Keeping `scene.md` and `map.db` in step, in both directions."""
+
+import hashlib
+import logging
+import threading
+import time
+from collections.abc import Callable
+
+from qsr.errors import InputError, MapError
+from qsr.scene import ledger, text_edits
+from qsr.scene.database import CorruptMapError, Database
+from qsr.scene.map_files import parse_map_file, read_limited
+from qsr.scene.scene_text import Header, render_entry, render_header
+from qsr.scene.swapping import Signature, draft_of, replace_if_unchanged, settled_signature, signature
+
+TEXT_NAME = "scene.md"
+REWRITE_SECONDS = 1.0
+
+log = logging.getLogger(__name__)
+
+
+class TextMirror:
+    """The database's write lock also orders the processes that want to replace the file."""
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.path = database.path.with_name(TEXT_NAME)
+        self.problem: str | None = None
+        """Why the file as last seen could not be taken in."""
+        self._seen: Signature = (-1, -1, -1)
+        self._entries: dict[str, bytes] = {}
+        self._entries_revision = -1
+        self._lock = threading.RLock()
+        self._last_failure = ""
+
+    def take_edit(self) -> bool:
+        """Commit a person's edit, if there is one. Returns whether the file now needs rewriting."""
+        if signature(self.path) == self._seen:
+            return False
+        with self._lock:
+            seen = settled_signature(self.path)
+            if seen == self._seen:
+                return False
+            try:
+                edited = seen is None or self._take(seen)
+                self.problem = None
+            except FileNotFoundError:
+                return False
+            except (InputError, OSError) as error:
+                edited, self.problem = False, str(error)
+                log.warning(
+                    "%s. The file is kept, and neither applied nor updated until it is fixed or deleted.",
+                    error,
+                )
+            self._seen = seen
+            return edited
+
+    def _take(self, seen: Signature) -> bool:
+        content = read_limited(self.path)
+        digest = hashlib.sha256(content).hexdigest()
+        with self.database.reading():
+            if digest == self.database.get("text")["digest"]:
+                return False
+        text = parse_map_file(content, self.path)
+        try:
+            with self.database.reading():
+                edit = text_edits.compare(self.database, text)
+        except InputError as error:
+            raise InputError(f"{self.path}: {error}") from None
+        if not self.database.writable:
+            if edit.entries:
+                log.warning("%s has edits that are not applied, because the map is read-only.", self.path)
+            return False
+        with self.database.writing():
+            if signature(self.path) != seen:
+                return False  # Saved again meanwhile; the next look takes the newer text.
+            text_edits.commit_edit(self.database, edit)
+            self.database.set("text", {"digest": digest, "revision": edit.revision})
+        return True
+
+    def rewrite(self) -> None:
+        """Bring the file up to date, after taking in any edit. A broken edit is left as it is."""
+        with self._lock:
+            for _ in range(3):
+                self.take_edit()
+                if self.problem or not self.database.writable or self._write():
+                    return
+
+    def _write(self) -> bool:
+        """False if the file changed under our hands."""
+        with self.database.reading():
+            revision = self.database.get("revision")
+            if self._seen is not None and self.database.get("text")["revision"] == revision:
+                return True
+            content = self._render(revision)
+        digest = hashlib.sha256(content).hexdigest()
+        with draft_of(self.path, content) as draft, self.database.writing(durable=False):
+            written = signature(draft)
+            if not replace_if_unchanged(draft, self.path, self._seen):
+                return False
+            self._seen = written
+            self.database.set("text", {"digest": digest, "revision": revision})
+        return True
+
+    def _render(self, revision: int) -> bytes:
+        """Only the entries that changed since the last time are rendered again."""
+        database = self.database
+        if self._entries_revision < ledger.oldest_revision(database):
+            self._entries = {
+                key: render_entry(item).encode() for key, item in ledger.all_objects(database).items()
+            }
+        else:
+            for key, item in ledger.touched_since(database, self._entries_revision)[0].items():
+                self._entries[key] = b"" if item is None else render_entry(item).encode()
+                if item is None:
+                    del self._entries[key]
+        self._entries_revision = revision
+        header = Header(**vars(database.axes()), revision=revision, next_id=database.get("next_id"))
+        return b"".join([render_header(header).encode(), *self._entries.values()])
+
+    def attempt(self, step: Callable[[], object]) -> object:
+        """Run a step whose failure, on a full disk say, must stop neither mapping nor answering."""
+        try:
+            return step()
+        except CorruptMapError:
+            raise
+        except (MapError, OSError) as error:
+            if str(error) != self._last_failure:
+                log.warning("%s is out of step with the map: %s", self.path, error)
+            self._last_failure = str(error)
+            return None
+
+
+class Rewriter:
+    """Runs a mirror off the committing thread."""
+
+    def __init__(self, mirror: TextMirror) -> None:
+        self._mirror = mirror
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="scene.md", daemon=True)
+        self._thread.start()
+
+    def _run(self) -> None:
+        pause, last = REWRITE_SECONDS, False
+        while not last:
+            last = self._stop.wait(pause)
+            started = time.monotonic()
+            try:
+                self._mirror.attempt(self._mirror.rewrite)
+            except CorruptMapError as error:
+                log.warning("%s is no longer updated: %s", self._mirror.path, error)
+                return
+            # A large map is rewritten less often, so that it takes a twentieth of the time at most.
+            pause = max(REWRITE_SECONDS, 20 * (time.monotonic() - started))
+
+    def finish(self) -> None:
+        """Rewrite once more, and stop."""
+        self._stop.set()
+        self._thread.join()
