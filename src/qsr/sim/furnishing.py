@@ -118,7 +118,7 @@ class _Arrangement:
             half = np.array([surface.width, surface.depth]) / 2
             if (high - low > 2 * half).any():
                 continue
-            x, y = self._rng.uniform(-half - low, half - high) + (surface.x, surface.y)
+            x, y = np.add((surface.x, surface.y), self._rng.uniform(-half - low, half - high))
             placed = replace(
                 thing, pose=support.pose @ upright((x, y, surface.height), yaw), support=support.id
             )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qsr.errors import MissingExtraError
+from qsr.errors import MissingExtraError, QsrError
 from qsr.geometry.arrays import Floats, Ints
 
 
@@ -33,8 +33,10 @@ def make_caster(corners: Floats) -> Caster:
         return _embreex(vertices, faces)
     try:
         return _open3d(vertices, faces)
-    except ImportError as error:
+    except ModuleNotFoundError as error:
         raise MissingExtraError("Rendering the simulated home", "sim") from error
+    except ImportError as error:
+        raise QsrError(f"Open3D cannot load ({error}): run apt install libusb-1.0-0 libgl1") from error
 
 
 def _embreex(vertices: Floats, faces: Ints) -> Caster:

@@ -16,7 +16,7 @@ from qsr.sim.textures import REPEAT, SIDE, textures
 
 KINECT = Camera(525.0, 525.0, 319.5, 239.5, 640, 480)
 # Unequal lights from all round, so that faces which meet at an edge never have the same brightness.
-_LIGHTS = np.array([(0.5, 0.3, 0.81), (-0.75, 0.45, 0.48), (0.2, -0.9, 0.39)], dtype=np.float32)
+_LIGHTS = np.array([(0.62, 0.36, 0.7), (-0.8, 0.5, 0.33), (0.2, -0.94, 0.28)], dtype=np.float32)
 _POWERS = np.array([0.32, 0.2, 0.25], dtype=np.float32)
 _AMBIENT = 0.58
 
@@ -35,7 +35,7 @@ class Renderer:
     """Holds a home's triangles, lit once, so that a view costs one ray and one table row per pixel."""
 
     def __init__(self, home: Home) -> None:
-        placed = [(part, np.eye(4), 0) for part in home.structure]
+        placed: list[tuple[Part, Floats, int]] = [(part, np.eye(4), 0) for part in home.structure]
         placed += [(part, thing.pose, thing.id) for thing in home.objects for part in thing.model.parts]
         self._cast = make_caster(np.concatenate([transform(pose, part.corners) for part, pose, _ in placed]))
         # A miss is triangle -1, so each table ends with a row for it.
@@ -68,7 +68,8 @@ class Renderer:
 
     def _shade(self, hits: Hits, shadow: Floats) -> Image:
         color = np.empty((*shadow.shape, 3), np.uint8)
-        triangles, us, vs = (values.reshape(shadow.shape) for values in (hits.triangle, hits.u, hits.v))
+        triangles = hits.triangle.reshape(shadow.shape)
+        us, vs = hits.u.reshape(shadow.shape), hits.v.reshape(shadow.shape)
         step = max(1, 8192 // shadow.shape[1])  # Bands that fit the processor's cache.
         for band in (slice(top, top + step) for top in range(0, len(color), step)):
             rows = np.moveaxis(self._shading.take(triangles[band], axis=0), -1, 0).copy()
@@ -81,7 +82,7 @@ class Renderer:
 
 
 def _shading_rows(part: Part, pose: Floats) -> Floats:
-    """Per triangle: (x, y, light, shine) at corner 0, their changes to corners 1 and 2, RGB and atlas row."""
+    """Per triangle: (x, y, light, shine) at corner 0, changes to corners 1 and 2, RGB and atlas row."""
     material, count = part.material, len(part.corners)
     facing = (part.normals.reshape(-1, 3) @ (_LIGHTS @ pose[:3, :3]).T).clip(0)
     light = _AMBIENT + facing @ _POWERS
@@ -107,10 +108,12 @@ def _texture_coordinates(part: Part) -> Floats:
 
 
 def _crevices(depth: Floats, camera: Camera) -> Floats:
-    """Brightness factors that darken what lies behind its surroundings: cheap contact shadows."""
+    """Factors that darken what lies just behind its surroundings: cheap contact shadows."""
     side = 2 * int(camera.fx / 40) + 1
     # Inverse depth is linear across a plane, so planes stay evenly lit.
     nearness = 1 / depth.clip(0.1)
-    behind = (cv2.GaussianBlur(nearness, (side, side), 0, borderType=cv2.BORDER_REPLICATE) * depth - 1).clip(0)
+    behind = (cv2.GaussianBlur(nearness, (side, side), 0, borderType=cv2.BORDER_REPLICATE) * depth - 1).clip(
+        0
+    )
     shadow: Floats = 1 - 0.3 * behind / (behind + 0.025 + 40 * behind**2)
     return shadow

@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from qsr.errors import MissingExtraError
 from qsr.geometry.arrays import Floats, Vector
+from qsr.geometry.poses import levelling
 from qsr.sim.materials import Material
 
 try:
@@ -87,7 +88,7 @@ def tube(material: Material, radius: float, path: Sequence[ArrayLike]) -> list[P
     """Rods from each point of `path` to the next."""
     rods = []
     for start, end in pairwise(np.array(path, dtype=float)):
-        rotation = trimesh.geometry.align_vectors([0, 0, 1], end - start)[:3, :3]
+        rotation = levelling(end - start)[:3, :3].T
         rods.append(
             cylinder(material, radius, float(np.linalg.norm(end - start))).rotated(rotation).moved(start)
         )
@@ -114,7 +115,7 @@ def _revolved(profile: Profile) -> tuple[Floats, Floats]:
 
 @cache
 def _rounded_cube() -> tuple[Floats, Floats]:
-    """For each triangle corner: the signs of the cube corner that it belongs to, and its direction from there."""
+    """For each triangle corner: the signs of its corner of the cube, and its direction from there."""
     octant = np.array([point for point in product(range(4), repeat=3) if sum(point) == 3], dtype=float)
     octant /= np.linalg.norm(octant, axis=1, keepdims=True)
     points = np.concatenate([(octant + 1) * signs for signs in product((-1, 1), repeat=3)])

@@ -10,6 +10,7 @@ from qsr.geometry.arrays import Floats
 from qsr.geometry.poses import make_pose
 from qsr.sim.floorplan import Room
 from qsr.sim.home import Home
+from qsr.sim.objects import HomeObject
 from qsr.sim.render import KINECT
 from qsr.sim.space import CELL, ROBOT_RADIUS, distances, floor_grid
 
@@ -115,16 +116,20 @@ def _best_crossing(home: Home, room: Room, floor: _Floor, rng: np.random.Generat
     inside = distances(floor.points, [room.bounds])[:, 0] == 0
     spots = floor.points[inside & (floor.clearance >= np.median(floor.clearance[inside]))]
     routes = [_spaced(floor.route(*rng.choice(spots, 2)), count=_SWEEP_FRAMES) for _ in range(_CROSSINGS)]
-    boxes = np.reshape([thing.bounds for thing in home.objects if thing.room == room.name], (-1, 2, 3))
-    return max(routes, key=lambda route: _worth(route, boxes))
+    things = [thing for thing in home.objects if thing.room == room.name]
+    return max(routes, key=lambda route: _worth(route, things))
 
 
-def _worth(route: Floats, boxes: Floats) -> float:
-    """High when every box is within the pan's reach and large enough, from places well apart."""
+def _worth(route: Floats, things: list[HomeObject]) -> float:
+    """High when each thing shows its front, large enough and within the pan's reach, to places far apart."""
+    boxes = np.reshape([thing.bounds for thing in things], (-1, 2, 3))
+    backs = np.reshape([thing.pose[:3, 1] for thing in things], (-1, 1, 3))
     offsets = boxes.mean(axis=1)[:, None] - np.column_stack([route, np.full(len(route), EYE_HEIGHT)])
     pitch = np.arctan2(offsets[..., 2], np.hypot(offsets[..., 0], offsets[..., 1]))
     reach = 0.8 * np.arctan(KINECT.cy / KINECT.fy)
     in_view = (pitch > _PITCH_LOW - reach) & (pitch < _PITCH_HIGH + reach)
-    pixels = KINECT.fx * (boxes[:, 1] - boxes[:, 0]).max(axis=1)[:, None] / np.linalg.norm(offsets, axis=-1)
-    quality = (in_view * np.minimum(pixels / 60, 1)).mean(axis=1)
+    ranges = np.linalg.norm(offsets, axis=-1)
+    pixels = KINECT.fx * (boxes[:, 1] - boxes[:, 0]).max(axis=1)[:, None] / ranges
+    frontal = (2 * (offsets * backs).sum(axis=-1) / ranges).clip(0.25, 1)
+    quality = (in_view * frontal * np.minimum(pixels / 60, 1)).mean(axis=1)
     return float(np.log(quality + 0.05).sum() + min(float(np.linalg.norm(route[-1] - route[0])), 2.0))

@@ -13,7 +13,10 @@ from qsr.sim.textures import LANDSCAPES
 from qsr.sim.things.furniture import cupboard
 from qsr.sim.things.model import Model, Surface
 
-_BASIN = ((0, 0), (0.45, 0), (0.8, 0.35), (0.97, 0.8), (1, 0.95), (0.95, 1), (0.86, 0.97), (0.7, 0.5), (0.35, 0.25), (0, 0.22))  # fmt: skip
+_BASIN = (
+    (0, 0), (0.45, 0), (0.8, 0.35), (0.97, 0.8), (1, 0.95),
+    (0.95, 1), (0.86, 0.97), (0.7, 0.5), (0.35, 0.25), (0, 0.22),
+)  # fmt: skip
 _GLASS = Material((0.13, 0.14, 0.16), gloss=0.5)
 
 
@@ -118,7 +121,10 @@ def sink(rng: Generator, main: Material) -> Model:
 
 def bathtub(rng: Generator, main: Material) -> Model:
     half = rng.uniform(0.75, 0.85)
-    shell = ((0, 0), (0.7, 0), (0.84, 0.2), (0.93, 0.9), (1, 0.94), (1, 0.98), (0.95, 1), (0.88, 0.96), (0.76, 0.25), (0.6, 0.1), (0, 0.1))  # fmt: skip
+    shell = (
+        (0, 0), (0.7, 0), (0.84, 0.2), (0.93, 0.9), (1, 0.94), (1, 0.98),
+        (0.95, 1), (0.88, 0.96), (0.76, 0.25), (0.6, 0.1), (0, 0.1),
+    )  # fmt: skip
     parts = [lathe(main, shell, (half, 0.39, 0.5), (0, 0, 0.09)), *_tap((0, 0.36, 0.58))]
     parts += [cylinder(STEEL, 0.035, 0.13, (x, y, 0)) for x, y in product((-0.42, 0.42), (-0.18, 0.18))]
     return Model(parts)

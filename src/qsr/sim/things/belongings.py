@@ -54,7 +54,10 @@ def bowl(rng: Generator, main: Material) -> Model:
 
 def vase(rng: Generator, main: Material) -> Model:
     radius = rng.uniform(0.07, 0.095)
-    shape = ((0, 0), (0.55, 0), (0.8, 0.12), (0.97, 0.3), (1, 0.42), (0.85, 0.58), (0.5, 0.72), (0.38, 0.82), (0.45, 0.92), (0.65, 1), (0.55, 1), (0.3, 0.82), (0, 0.8))  # fmt: skip
+    shape = (
+        (0, 0), (0.55, 0), (0.8, 0.12), (0.97, 0.3), (1, 0.42), (0.85, 0.58), (0.5, 0.72),
+        (0.38, 0.82), (0.45, 0.92), (0.65, 1), (0.55, 1), (0.3, 0.82), (0, 0.8),
+    )  # fmt: skip
     return Model([lathe(main, shape, (radius, radius, rng.uniform(0.24, 0.34)))])
 
 

@@ -24,7 +24,7 @@ class Model:
     body: Sequence[Part]
     surface: Surface | None = None
     extras: Sequence[Sequence[Part]] = ()
-    """Built-in pieces that could pass for objects, such as a row of books. The truth lists them as unlabelled."""
+    """Built-in pieces that could pass for objects, such as a row of books: unlabelled in the truth."""
 
     @property
     def parts(self) -> list[Part]:
