@@ -8,12 +8,16 @@ from scipy.spatial.transform import Rotation
 
 from qsr.frames.views import View
 from qsr.geometry.arrays import Floats
-from qsr.geometry.poses import make_pose, transform
+from qsr.geometry.poses import make_pose, motion, transform
 
 Correction = Callable[[Floats], Floats]
 Pairs = Sequence[tuple[View, View]]
 
+LEAST_RATE = 0.55
+"""Unrelated poses reach a rate of up to about one half by chance, on floors and walls."""
+
 _TOLERANCE = 0.05  # of the distance: sensor noise, and a second or two of odometry drift
+_WRONG_SCALE = "the depth scale is wrong: distances are about"
 _OPENGL = np.diag([1.0, -1, -1, 1])
 _BODY = np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
 
@@ -41,8 +45,21 @@ def measure(pairs: Pairs, correct: Correction = lambda pose: pose) -> Agreement:
     return Agreement(float(matched), float(contradicted))
 
 
-def find_mistake(pairs: Pairs, given: Agreement, extent: float) -> str | None:
-    """What is wrong, if one correction makes the views agree clearly better. `extent` is the path's size."""
+def find_mistake(pairs: Pairs, extent: float, *, odd_depth: bool) -> str | None:
+    """What is wrong, if one correction makes the views agree clearly better.
+
+    `extent` is the size of the whole path. With `odd_depth`, less evidence is needed against the depth scale.
+    """
+    # Turning on the spot hides a wrong unit, so the pairs that travel are also judged alone.
+    travelling = [(a, b) for a, b in pairs if motion(a.camera_to_world, b.camera_to_world)[0] > 0.1]
+    mistake = _best_correction(pairs, extent, odd_depth)
+    if mistake is None and 2 <= len(travelling) < len(pairs):
+        return _best_correction(travelling, extent, odd_depth)
+    return mistake
+
+
+def _best_correction(pairs: Pairs, extent: float, odd_depth: bool) -> str | None:
+    given = measure(pairs)
     if given.matched > 0.3 and given.contradicted < 0.05 * given.matched:
         return None
     best, mistake = max(
@@ -53,6 +70,16 @@ def find_mistake(pairs: Pairs, given: Agreement, extent: float) -> str | None:
         return None
     if given.rate is None:  # views that do not overlap may just be far apart, so ask for more
         return mistake if best.matched > 0.3 and (best.rate or 0) > 0.9 else None
+    if given.rate >= LEAST_RATE and measure(pairs, lambda _: np.eye(4)).matched >= best.matched:
+        return (
+            None  # the camera stands still and its odometry creeps, which any correction may happen to lessen
+        )
+    if odd_depth and mistake.startswith(_WRONG_SCALE):
+        return (
+            mistake
+            if best.matched > given.matched and 1 - (best.rate or 0) < (1 - given.rate) / 1.3
+            else None
+        )
     clearer = given.rate < 0.85 and 1 - (best.rate or 0) < (1 - given.rate) / 2.5
     return mistake if clearer and best.matched > 1.15 * given.matched else None
 
@@ -89,7 +116,7 @@ def _corrections(extent: float) -> Iterator[tuple[str, Correction]]:
     for unit, size in (("millimetres", 0.001), ("centimetres", 0.01)):
         if extent * size > 0.02:
             yield f"the poses' positions are in {unit}, where metres are needed", _scaled(size)
-    for factor in (4, 5, 6.5535, 10):  # between the depth units in common use
-        scale = "the depth scale is wrong: distances are about"
-        yield f"{scale} {factor:.2g} times too long, so multiply --depth-scale by that", _scaled(factor)
-        yield f"{scale} {factor:.2g} times too short, so divide --depth-scale by that", _scaled(1 / factor)
+    advice = "set --depth-scale to the units per metre (1000 for millimetres, 5000 for TUM)"
+    for factor in (5, 10):  # between the depth units in common use
+        yield f"{_WRONG_SCALE} {factor} times too long; {advice}", _scaled(factor)
+        yield f"{_WRONG_SCALE} {factor} times too short; {advice}", _scaled(1 / factor)

@@ -111,7 +111,7 @@ def read_camera_yaml(path: Path) -> Calibration:
         return value["data"] if isinstance(value, Mapping) else value
 
     try:
-        fields = next(yaml.safe_load_all(read_text(path)), {})
+        fields: Any = next(yaml.safe_load_all(read_text(path)), {})
         calibration = from_matrix(np.reshape(entry("camera_matrix", "k", "K"), (3, 3)), str(path))
         coefficients = entry("distortion_coefficients", "d", "D") or ()
         calibration = _with_lens(calibration, entry("distortion_model") or "", coefficients, str(path))

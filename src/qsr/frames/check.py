@@ -96,8 +96,15 @@ def _examine(recording: Recording, frames: Sequence[Frame], report: Report) -> N
     pairs = [(views[a], views[b]) for a, b in partners.items() if a != b]
     _check_agreement(pairs, float(np.ptp(poses[:, :3, 3], axis=0).max()), report)
     z_expected = recording.format.startswith("ros") and bool(choose_world_frame([recording.world_frame]))
-    report.up = recording.up or estimate_up(list(views.values()), poses, z_expected=z_expected)
-    if z_expected and not recording.up and report.up != (0, 0, 1):
+    if recording.up:
+        report.up = recording.up
+        return
+    report.up, certain = estimate_up(list(views.values()), poses, z_expected=z_expected)
+    if not certain:
+        report.warnings.append(
+            "the views hardly show which way is up; if the map is on its side or head, give --up"
+        )
+    elif z_expected and report.up != (0, 0, 1):
         report.warnings.append(
             f"z does not point up in the frame '{recording.world_frame}'; if it does, give --up z"
         )
@@ -129,15 +136,20 @@ def _check_median(median: float, least: float, most: float) -> None:
         raise RecordingError(f"the median depth is {median:.3g} m, which is implausible; {_SCALE_ADVICE}")
 
 
+def _is_odd(median: float | None) -> bool:
+    return median is not None and not 0.4 <= median <= 4.5
+
+
 def _check_scale(views: Sequence[View], report: Report) -> None:
     readings = np.concatenate([view.points[:, 2] for view in views])
     if not readings.size:
         raise RecordingError("the depth images hold no readings")
     report.median_depth = float(np.median(readings))
     _check_median(report.median_depth, 0.1, 15)
-    if not 0.4 <= report.median_depth <= 5:
+    if _is_odd(report.median_depth):
         report.warnings.append(
-            f"the median depth is {report.median_depth:.2g} m, which is unusual indoors; if it is wrong, {_SCALE_ADVICE}"
+            f"the median depth is {report.median_depth:.2g} m, which is unusual indoors; "
+            f"if it is wrong, {_SCALE_ADVICE}"
         )
 
 
@@ -146,7 +158,7 @@ def _check_agreement(pairs: agreement.Pairs, extent: float, report: Report) -> N
         return
     given = agreement.measure(pairs)
     report.view_agreement = given.rate
-    if mistake := agreement.find_mistake(pairs, given, extent):
+    if mistake := agreement.find_mistake(pairs, extent, odd_depth=_is_odd(report.median_depth)):
         raise RecordingError(
             f"views disagree under the given poses, and would agree if this were fixed: {mistake}"
         )
@@ -155,6 +167,6 @@ def _check_agreement(pairs: agreement.Pairs, extent: float, report: Report) -> N
     elif given.rate < 0.75:
         finding = f"only {given.rate:.0%} of the points that neighbouring views share line up"
         advice = "check that the poses are the camera's own, and the stamps, intrinsics and depth scale"
-        if given.rate < 0.45:
+        if given.rate < agreement.LEAST_RATE:
             raise RecordingError(f"views disagree under the given poses: {finding}; {advice}")
         report.warnings.append(f"{finding}, so objects may be blurred or doubled; {advice}")

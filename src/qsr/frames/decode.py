@@ -13,7 +13,7 @@ from qsr.geometry.arrays import Floats, Image
 
 Pixels = NDArray[Any]
 
-# Encoding: channels, and the conversion to RGB. OpenCV names a Bayer pattern by its second row, ROS by its first.
+# Encoding: channels, and the conversion to RGB. OpenCV names Bayer patterns by row two, ROS by row one.
 _COLOR: dict[str, tuple[int, int | None]] = {
     "rgb8": (3, None),
     "bgr8": (3, cv2.COLOR_BGR2RGB),

@@ -20,6 +20,7 @@ from qsr.frames.settings import RecordingSettings
 from qsr.frames.text import read_numbers, read_rows, read_table, read_text, to_numbers
 from qsr.frames.trajectory import interpolate, known, pair_stamps
 from qsr.geometry.arrays import Floats
+from qsr.geometry.camera import Camera
 
 _FRAME_RATE = 30  # of the data sets that number their frames
 _IMAGE = r"\.(?:jpe?g|png|tiff?)"
@@ -69,7 +70,7 @@ def read_folder(path: Path, layout: str, settings: RecordingSettings) -> Recordi
     if rig is None:
         raise RecordingError(
             f"{path} does not say what its camera's intrinsics are; "
-            "put a ROS camera.yaml in it, or give --intrinsics 'FX FY CX CY'"
+            "put a ROS camera.yaml in it, or give --intrinsics FX FY CX CY"
         )
     scale = settings.depth_scale or contents.depth_scale
     if settings.color_intrinsics:
@@ -83,7 +84,12 @@ def read_folder(path: Path, layout: str, settings: RecordingSettings) -> Recordi
     warnings = [f"{contents.unpaired} images lack their colour or depth partner and are skipped"]
     details = {"intrinsics": origin, "depth scale": f"{scale or 1000:g} per metre"}
     return Recording(
-        path, layout, frames, details=details, warnings=tuple(warnings if contents.unpaired else ())
+        path,
+        layout,
+        frames,
+        settings.world_frame or "world",
+        details=details,
+        warnings=tuple(warnings if contents.unpaired else ()),
     )
 
 
@@ -170,10 +176,12 @@ def _replica(path: Path, with_rig: bool) -> _Contents:
         try:
             camera = json.loads(read_text(file))["camera"]
             fx, fy, cx, cy, scale = (float(camera[key]) for key in ("fx", "fy", "cx", "cy", "scale"))
+            if not scale > 0:
+                raise ValueError(scale)
             size = (max(1, int(camera["w"])), max(1, int(camera["h"])))
         except (KeyError, TypeError, ValueError) as error:
             raise RecordingError(f"{file} needs a 'camera' with w, h, fx, fy, cx, cy and scale") from error
-        calibration = replace(from_matrix([[fx, 0, cx], [0, fy, cy], [0, 0, 1]], str(file)), size=size)
+        calibration = replace(from_matrix(Camera(fx, fy, cx, cy, *size).matrix, str(file)), size=size)
         contents.rig_origin, contents.depth_scale = file.name, scale
     contents.rig = Rig(None, calibration) if with_rig else None
     return contents

@@ -9,19 +9,20 @@ from qsr.frames.views import View
 from qsr.geometry.arrays import Floats, Vector
 
 _Z = np.array([0.0, 0, 1])
-_NORMALS = 8000
+_PATCHES = 8000
 
 
-def estimate_up(views: Sequence[View], poses: Floats, *, z_expected: bool) -> Vector:
-    """A unit vector in the world frame; exactly a world axis where it is close to one.
+def estimate_up(views: Sequence[View], poses: Floats, *, z_expected: bool) -> tuple[Vector, bool]:
+    """A unit vector in the world frame (exactly an axis where it is near one), and whether it is certain.
 
-    `poses` is the whole (N, 4, 4) path. `z_expected` says that the world frame has z up by convention, so that
-    only clear evidence overrules it.
+    `poses` is the whole (N, 4, 4) path. `z_expected` says that the world frame has z up by convention,
+    so that only clear evidence overrules it.
     """
-    normals = np.concatenate([view.normals() for view in views])
-    normals = normals[:: len(normals) // _NORMALS + 1]
+    patches = np.concatenate([view.patches() for view in views])
+    patches = patches[:: len(patches) // _PATCHES + 1]
+    normals = patches[:, 1]
     if len(normals) < 50:
-        return (0.0, 0.0, 1.0)
+        return (0.0, 0.0, 1.0), z_expected
     modes = _modes(normals)
     # Where only walls are in view, up is at right angles to them and the camera's own up is the only hint.
     guesses = [
@@ -35,8 +36,10 @@ def estimate_up(views: Sequence[View], poses: Floats, *, z_expected: bool) -> Ve
     ]
     candidates = [_snap(sign * axis, z_expected) for axis in axes for sign in (1, -1)]
     bonus = 0.6 if z_expected else 0.2
-    x, y, z = max(candidates, key=lambda up: _plausibility(up, normals, poses) + bonus * (up[2] == 1))
-    return (float(x), float(y), float(z))
+    scores = np.array([_plausibility(up, patches, poses) + bonus * (up[2] == 1) for up in candidates])
+    up = candidates[scores.argmax()]
+    rivals = scores[np.array(candidates) @ up < _cos(30)]
+    return (float(up[0]), float(up[1]), float(up[2])), bool(scores.max() - rivals.max() > 0.15)
 
 
 def _cos(degrees: float) -> float:
@@ -74,9 +77,16 @@ def _snap(up: Floats, z_expected: bool) -> Floats:
     return np.where(np.arange(3) == index, np.sign(up[index]), 0.0)
 
 
-def _plausibility(up: Floats, normals: Floats, poses: Floats) -> float:
+def _raised(up: Floats, patches: Floats) -> float:
+    """The share of surfaces that face `up` from above the lowest: seats and tables, which a ceiling lacks."""
+    heights = patches[patches[:, 1] @ up > _cos(10), 0] @ up
+    return float(np.sum(heights > np.percentile(heights, 10) + 0.3) / len(patches)) if len(heights) else 0.0
+
+
+def _plausibility(up: Floats, patches: Floats, poses: Floats) -> float:
     """A room has three axes that fit its surfaces equally, so several weak cues vote."""
-    along = normals @ up
+    along = patches[:, 1] @ up
+    tables, undersides = _raised(up, patches), _raised(-up, patches)
     square = np.mean((np.abs(along) > _cos(10)) | (np.abs(along) < _cos(80)))
     floors, ceilings = np.mean(along > _cos(10)), np.mean(along < -_cos(10))
     seen = (up @ poses[:, :3, :3]).mean(
@@ -91,5 +101,6 @@ def _plausibility(up: Floats, normals: Floats, poses: Floats) -> float:
         + 0.4 * max(-seen[1], 0)  # are mostly mounted upright,
         - max(seen[2] - 0.2, 0)  # seldom look at the sky,
         - max(-seen[2] - 0.85, 0) * 3  # or straight down,
-        + 0.3 * (floors - ceilings) / (floors + ceilings + 0.05)  # and see more floor than ceiling
+        + 0.3 * (floors - ceilings) / (floors + ceilings + 0.05)  # see more floor than ceiling,
+        + 0.2 * (tables - undersides) / (tables + undersides + 0.01)  # and more tops than undersides
     )

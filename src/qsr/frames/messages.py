@@ -28,9 +28,9 @@ def to_rgbd(
     """Decode and register two Image or CompressedImage messages.
 
     The result is in the DEPTH image's frame: pair it with the pose of `depth_msg.header.frame_id`.
-    Without `depth_info`, depth is taken to be aligned to colour. `depth_to_color` is the 4x4 transform between
-    the two optical frames, and `depth_scale` is in units per metre. `rectified` says whether colour and depth
-    are already undistorted, as `CameraTopics.rectified` does.
+    Without `depth_info`, depth is taken to be aligned to colour. `depth_to_color` is the 4x4 transform
+    between the two optical frames, and `depth_scale` is in units per metre. `rectified` says whether colour
+    and depth are already undistorted, as `CameraTopics.rectified` does.
     """
     color, depth = decode_color(color_msg), decode_depth(depth_msg, depth_scale)
     rig = Rig(

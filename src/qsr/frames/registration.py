@@ -75,7 +75,7 @@ def _lenses(rig: Rig, color_size: Size, depth_size: Size) -> tuple[Calibration, 
         return rig.color, rig.depth
     shared = rig.color or rig.depth
     if shared is None:
-        raise RecordingError("the camera's intrinsics are unknown; give --intrinsics 'FX FY CX CY'")
+        raise RecordingError("the camera's intrinsics are unknown; give --intrinsics FX FY CX CY")
     if shared.size is None:  # bare numbers are for whichever image they are centred in
         size = min(depth_size, color_size, key=shared.off_center)
         shared.camera(size, "depth" if size == depth_size else "colour")

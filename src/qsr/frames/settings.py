@@ -41,6 +41,10 @@ class RecordingSettings(BaseModel):
     pose_topic: str | None = Field(
         default=None, description="A pose or odometry topic to use in place of TF."
     )
+    pose_frame: str | None = Field(default=None, description="The frame whose pose the pose topic gives.")
+    camera_frame: str | None = Field(
+        default=None, description="The camera's optical frame, where the images name another."
+    )
     world_frame: str | None = Field(default=None, description="The TF frame that the map is built in.")
     intrinsics: Intrinsics | None = Field(default=None, description="The camera's fx fy cx cy, in pixels.")
     color_intrinsics: Intrinsics | None = Field(

@@ -84,7 +84,9 @@ def choose_camera(
     colors, depths = image_topics(topics, encodings)
     colors = [named_topic(color, topics, "image", *IMAGE_TYPES)] if color else colors
     depths = [named_topic(depth, topics, "image", *IMAGE_TYPES)] if depth else depths
-    pairs = sorted(((c, d) for c in colors for d in depths if c != d), key=lambda pair: _rank(*pair, topics))
+    pairs = sorted(
+        ((c, d) for c in colors for d in depths if c != d), key=lambda pair: _rank(pair[0], pair[1], topics)
+    )
     if not pairs:
         lacking = "colour" if depths and not colors else "depth" if colors else "colour or depth"
         raise RecordingError(

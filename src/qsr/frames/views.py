@@ -8,6 +8,7 @@ import numpy as np
 from qsr.frames.frame import Rgbd
 from qsr.geometry.arrays import Floats
 from qsr.geometry.camera import Camera
+from qsr.geometry.poses import transform
 
 _WIDTH = 80
 
@@ -32,8 +33,8 @@ class View:
         points = self.camera.unproject(self.depth)[::2, ::2].reshape(-1, 3)
         return points[points[:, 2] > 0]
 
-    def normals(self) -> Floats:
-        """(N, 3) unit normals of the flat patches, in the world frame, facing the camera."""
+    def patches(self) -> Floats:
+        """(N, 2, 3): each flat patch's position and camera-facing unit normal, in the world frame."""
         points = self.camera.unproject(self.depth)
         center = points[2:-2, 2:-2]
         left, right, above, below = points[2:-2, :-4], points[2:-2, 4:], points[:-4, 2:-2], points[4:, 2:-2]
@@ -43,4 +44,5 @@ class View:
         for a, b in ((left, right), (above, below)):
             bend = np.abs(((a + b - 2 * center) * normals).sum(axis=-1))
             flat &= (a[..., 2] > 0) & (b[..., 2] > 0) & (bend < 0.01 * center[..., 2])
-        return np.asarray(normals[flat] @ self.camera_to_world[:3, :3].T)
+        pose = self.camera_to_world
+        return np.stack([transform(pose, center[flat]), normals[flat] @ pose[:3, :3].T], axis=1)
