@@ -11,6 +11,7 @@ from qsr.models.runtime import load_network
 from qsr.models.settings import ModelSettings
 
 _PIXELS = 480 * 640
+_LEAST_SCORE = 0.7
 
 
 @dataclass(frozen=True)
@@ -26,15 +27,18 @@ class Detector:
         self._network = load_network("detector", settings.detector, settings)
         self._labels = model_config(settings.detector)["id2label"]
 
-    def detect(self, image: Image, least_score: float = 0.5) -> list[Detection]:
-        """What an upright RGB image shows, surest first."""
+    def detect(self, image: Image, quarter_turns: int = 0) -> list[Detection]:
+        """What an RGB image shows, surest first. `quarter_turns` of `numpy.rot90` make it upright."""
+        image = np.ascontiguousarray(np.rot90(image, quarter_turns))
         scale = np.sqrt(_PIXELS / (image.shape[0] * image.shape[1]))
         shrinking = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
         scores, boxes = self._network(cv2.resize(image, None, fx=scale, fy=scale, interpolation=shrinking)[None])
         corners = np.hstack([boxes[:, :2] - boxes[:, 2:] / 2, boxes[:, :2] + boxes[:, 2:] / 2]).clip(0, 1)
+        for _ in range(quarter_turns):
+            corners = corners[:, [3, 0, 1, 2]] * [-1, 1, -1, 1] + [1, 0, 1, 0]
         best = scores.max(axis=1)
         return [
             Detection(self._labels[str(scores[i].argmax())], float(best[i]), corners[i])
             for i in np.argsort(-best)
-            if best[i] >= least_score
+            if best[i] >= _LEAST_SCORE
         ]

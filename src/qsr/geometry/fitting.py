@@ -1,0 +1,47 @@
+"""An upright box around points."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from qsr.geometry.arrays import Floats, Mask
+
+
+@dataclass(frozen=True)
+class UprightBox:
+    center: Floats
+    size: Floats
+    """Length, width and height; the length is the longer of the two level sides."""
+    yaw: float
+
+    @classmethod
+    def around(cls, points: Floats) -> "UprightBox":
+        """The box of least footprint around (N, 3) points with z up, ignoring a few strays."""
+        origin = points[0].astype(float)
+        offsets = points[:: len(points) // 2000 + 1] - origin
+        yaw = np.radians(cv2.minAreaRect(offsets[:, :2].astype(np.float32))[2])
+        ordered = np.sort(offsets @ _turn(yaw), axis=0)
+        strays = len(ordered) // 150
+        low, high = ordered[strays], ordered[-1 - strays]
+        center, size = origin + _turn(yaw) @ (low + high) / 2, high - low
+        if size[1] > size[0]:
+            size, yaw = size[[1, 0, 2]], yaw + np.pi / 2
+        return cls(center, size, float((yaw + np.pi / 2) % np.pi - np.pi / 2))
+
+    @property
+    def bottom(self) -> float:
+        return float(self.center[2] - self.size[2] / 2)
+
+    @property
+    def top(self) -> float:
+        return float(self.center[2] + self.size[2] / 2)
+
+    def contains(self, points: Floats, margin: float | Floats = 0.0) -> Mask:
+        inside: Mask = (np.abs((points - self.center) @ _turn(self.yaw)) <= self.size / 2 + margin).all(axis=1)
+        return inside
+
+
+def _turn(yaw: float) -> Floats:
+    cosine, sine = np.cos(yaw), np.sin(yaw)
+    return np.array([[cosine, -sine, 0], [sine, cosine, 0], [0, 0, 1]])

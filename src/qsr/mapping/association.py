@@ -1,0 +1,196 @@
+"""Folds one keyframe's segments into the parts: what is known, what is new and what has gone."""
+
+import cv2
+import numpy as np
+
+from qsr.geometry.arrays import Floats, Ints, Mask
+from qsr.geometry.cells import cell_keys
+from qsr.mapping import parts as column
+from qsr.mapping.instances import Claims, Instances
+from qsr.mapping.parts import SPACING, STRUCTURE_SPACING, Parts
+from qsr.mapping.segments import Kind, Segments
+from qsr.mapping.view import View, depth_tolerance
+
+_MOST_BELIEF = 4.0
+
+
+class Association:
+    """The parts that one view can see, compared with its depth."""
+
+    def __init__(self, parts: Parts, view: View) -> None:
+        self._parts, self._view = parts, view
+        self._ids = np.array(_in_view(parts, view), np.intp)
+        self._surfels, self._slots = parts.gather(self._ids.tolist())
+        sighting = view.sight(self._surfels[:, column.POSITION])
+        matched = np.abs(sighting.gap) < 1
+        self._rows, self._pixels = sighting.index[matched], sighting.pixel[matched]
+        # A thin thing may be missed by a pixel or two, so all the depth around it has to lie beyond.
+        nearest = cv2.erode(view.depth, np.ones((5, 5), np.uint8)).ravel()[sighting.pixel]
+        self._seen_through = sighting.index[nearest > sighting.depth + 1.5 * depth_tolerance(sighting.depth)]
+
+    def unexamined_share(self, segments: Segments) -> float:
+        """How much of the image is things that the detector has not yet seen this well."""
+        labels, surface = segments.labels.ravel(), segments.surface
+        count = len(segments.kinds)
+        done = np.minimum(self._surfels[self._rows, column.EXAMINED] * surface.depth.ravel()[self._pixels], 1)
+        seen = labels[self._pixels]
+        share = np.bincount(seen, done, count) / np.maximum(np.bincount(seen, minlength=count), 1)
+        # Many small segments are what the detector can sort out; one large one it cannot improve.
+        pixels = np.minimum(np.bincount(labels, minlength=count), 0.005 * labels.size)
+        return float(((1 - share) * pixels * (segments.kinds < Kind.FLOOR))[1:].sum() / labels.size)
+
+    def apply(self, segments: Segments, instances: Instances, claims: Claims | None) -> set[int]:
+        """Update the parts, and return those that were in sight."""
+        surfels, owners = self._surfels, self._ids[self._slots]
+        seen = segments.labels.ravel()[self._pixels]
+        rows, pixels, seen = self._rows[seen > 0], self._pixels[seen > 0], seen[seen > 0]
+        proposed, heirs, kinds = self._match(segments, rows, seen)
+        observed = _observe(segments, pixels, kinds)
+        surfels[self._rows, column.MISSES] = 0
+        surfels[self._seen_through, column.MISSES] += 1
+        touched = {*np.unique(owners[rows]).tolist(), *np.unique(owners[self._seen_through]).tolist()}
+        self._vote(owners, rows, observed, self._owners(observed, proposed[seen]))
+
+        fresh = self._uncovered(segments, kinds, pixels)
+        added = _observe(segments, fresh, kinds)
+        rows = np.concatenate([rows, len(surfels) + np.arange(len(fresh))])
+        surfels = np.concatenate([surfels, added])
+        owners = np.concatenate([owners, self._owners(added, heirs[segments.labels.ravel()[fresh]])])
+        if claims is not None:
+            pixels = np.concatenate([pixels, fresh])
+            instances.vote(surfels, rows, segments.labels.ravel()[pixels], claims)
+            surfels[rows, column.EXAMINED] += 1 / segments.surface.depth.ravel()[pixels]
+        touched.update(np.unique(owners[rows]).tolist())
+        self._store(surfels, owners, touched)
+        return touched
+
+    def _match(self, segments: Segments, rows: Ints, seen: Ints) -> tuple[Ints, Ints, Ints]:
+        """For each segment: the part that it votes for, the part that gets its new surface, and its kind."""
+        count, slots = len(segments.kinds), len(self._ids) + 1
+        # All structure counts as one part, in the last slot.
+        slot = np.where(self._ids[self._slots[rows]] < 0, slots - 1, self._slots[rows])
+        overlap = np.bincount(seen * slots + slot, minlength=count * slots).reshape(count, slots).astype(float)
+        overlap[:, -1] *= (STRUCTURE_SPACING / SPACING) ** 2 / 2
+        area = np.bincount(segments.labels.ravel(), segments.surface.area.ravel(), count)
+        touching = _touching(segments)
+        main_segment = overlap.argmax(axis=0)
+        proposed, heirs, kinds = np.zeros(count, np.intp), np.zeros(count, np.intp), segments.kinds.copy()
+        for label in np.flatnonzero((kinds < Kind.FLOOR) & (area > 0)):
+            best = overlap[label].argmax()
+            known = overlap[label, best] >= max(2, 0.1 * min(area[label] / SPACING**2, overlap[:, best].sum()))
+            if known and best == slots - 1:
+                if area[label] > 0.3 and overlap[label, -1] > 0.3 * area[label] / SPACING**2:
+                    kinds[label] = _as_structure(segments, label)
+                proposed[label] = heirs[label] = self._parts.new_id()
+            elif known:
+                # Two segments of one part that do not touch are only cut apart by something in front.
+                rival = main_segment[best]
+                split = rival != label and touching[label, rival]
+                heirs[label] = self._ids[best]
+                proposed[label] = self._parts.new_id() if split else heirs[label]
+            else:
+                proposed[label] = heirs[label] = self._parts.new_id()
+        return proposed, heirs, kinds
+
+    def _owners(self, surfels: Floats, part_of_segment: Ints) -> Ints:
+        structure = np.flatnonzero(surfels[:, column.KIND] >= Kind.FLOOR)
+        owners = part_of_segment.copy()
+        owners[structure] = self._parts.tile_ids(surfels[structure, column.POSITION])
+        return owners
+
+    def _vote(self, owners: Ints, rows: Ints, observed: Floats, proposed: Ints) -> None:
+        """Each surfel stays with the part that most views, and the nearest most of all, put it in."""
+        old, held = self._surfels[rows], owners[rows]
+        agree = (held == proposed) | ((held < 0) & (proposed < 0))
+        weight = observed[:, column.BELIEF]
+        # Only some views show a flat thing, so the others count for little against it.
+        weight = np.where(~agree & (old[:, column.KIND] == Kind.FLAT), 0.15 * weight, weight)
+        belief = old[:, column.BELIEF] + np.where(agree, weight, -weight)
+        flips = belief < 0
+        old[:, column.BELIEF] = np.minimum(np.abs(belief), _MOST_BELIEF)
+        old[:, column.SIGHTINGS] += 1
+        retyped = flips | (agree & (observed[:, column.KIND] > old[:, column.KIND]))
+        old[retyped, column.KIND] = observed[retyped, column.KIND]
+        closer = observed[:, column.RANGE] < 0.8 * old[:, column.RANGE]
+        old[closer, : column.RANGE + 1] = observed[closer, : column.RANGE + 1]
+        self._surfels[rows] = old
+
+        # A part that mostly goes over to another takes its unseen side along.
+        slots, count = self._slots[rows], len(self._ids)
+        lost = np.bincount(slots[flips & (proposed > 0)], minlength=count)
+        sizes = np.bincount(self._slots, minlength=count)
+        absorbed = (lost > 0.7 * np.bincount(slots, minlength=count)) & (lost > 0.25 * sizes) & (self._ids > 0)
+        starts = np.cumsum(sizes) - sizes
+        for slot in np.flatnonzero(absorbed):
+            winners, votes = np.unique(proposed[flips & (slots == slot)], return_counts=True)
+            if winners[votes.argmax()] > 0 and votes.max() > 0.8 * votes.sum():
+                owners[starts[slot] : starts[slot] + sizes[slot]] = winners[votes.argmax()]
+        owners[rows[flips]] = proposed[flips]
+
+    def _uncovered(self, segments: Segments, kinds: Ints, matched: Ints) -> Ints:
+        """Pixels that need a surfel, one to a cell."""
+        surface, labels = segments.surface, segments.labels.ravel()
+        structure = kinds[labels] >= Kind.FLOOR
+        spacing = np.where(structure, np.float32(STRUCTURE_SPACING), np.float32(SPACING))
+        empty = np.ones(segments.labels.shape, np.uint8)
+        empty.ravel()[matched] = 0
+        distance = (cv2.distanceTransform(empty, cv2.DIST_L2, 3) * surface.footprint).ravel()
+        pixels = np.flatnonzero((labels > 0) & (distance > spacing))
+        keys = cell_keys(surface.points.reshape(3, -1)[:, pixels].T, spacing[pixels, None])
+        return pixels[np.unique(keys, return_index=True)[1]]
+
+    def _store(self, surfels: Floats, owners: Ints, touched: set[int]) -> None:
+        ids = np.array(sorted(touched), np.intp)
+        kept = np.flatnonzero(np.isin(owners, ids) & (surfels[:, column.MISSES] < 2))
+        kept = kept[np.argsort(owners[kept], kind="stable")]
+        ends = np.searchsorted(owners[kept], ids, side="right")
+        gathered = set(self._ids.tolist())
+        for part, rows in zip(ids.tolist(), np.split(kept, ends), strict=False):
+            block = surfels[rows]
+            if part not in gathered and part in self._parts:
+                block = np.concatenate([self._parts[part].surfels, block])
+            self._parts.put(part, block)
+
+
+def _in_view(parts: Parts, view: View) -> list[int]:
+    reach, camera = float(view.depth.max()), view.camera
+    corners = np.array([[u, v, 1] for u in (0, camera.width) for v in (0, camera.height)])
+    rays = corners @ np.linalg.inv(camera.matrix).T @ view.camera_to_level[:3, :3].T
+    hull = view.position + np.vstack([rays * reach, np.zeros(3)])
+    ids = parts.near(hull.min(axis=0) - 0.1, hull.max(axis=0) + 0.1)
+    low, high = parts.bounds(ids)
+    inward = np.cross(rays[[0, 2, 3, 1]], rays[[2, 3, 1, 0]])
+    deepest = ((low + high) / 2 - view.position) @ inward.T + (high - low) / 2 @ np.abs(inward).T
+    return [ids[i] for i in np.flatnonzero((deepest >= 0).all(axis=1))]
+
+
+def _observe(segments: Segments, pixels: Ints, kinds: Ints) -> Floats:
+    """A surfel for each pixel."""
+    surface = segments.surface
+    surfels = np.zeros((len(pixels), column.COLUMNS), np.float32)
+    surfels[:, column.POSITION] = surface.points.reshape(3, -1)[:, pixels].T
+    surfels[:, column.NORMAL] = surface.normals.reshape(3, -1)[:, pixels].T
+    surfels[:, column.COLOR] = segments.color.reshape(-1, 3)[pixels]
+    surfels[:, column.RANGE] = depth = surface.depth.ravel()[pixels]
+    surfels[:, column.KIND] = kind = kinds[segments.labels.ravel()[pixels]]
+    surfels[:, column.BELIEF] = np.clip((2 / depth) ** 2, 0.2, 2) * np.where(kind == Kind.FLAT, 2, 1)
+    surfels[:, column.SIGHTINGS] = 1
+    return surfels
+
+
+def _as_structure(segments: Segments, label: int) -> int:
+    """The kind of a segment that lies on known structure: more of the same, if it is one plane."""
+    normal = segments.surface.normals[:, segments.labels == label].mean(axis=1)
+    if segments.kinds[label] != Kind.SOLID or np.linalg.norm(normal) < 0.85 or normal[2] > 0.3:
+        return int(segments.kinds[label])
+    return Kind.CEILING if normal[2] < -0.5 else Kind.WALL
+
+
+def _touching(segments: Segments) -> Mask:
+    """Which pairs of segments meet without a step in depth."""
+    labels, depth, step = segments.labels, segments.surface.depth, segments.surface.step
+    touching = np.zeros((len(segments.kinds),) * 2, bool)
+    for a, b in [(np.s_[:, 2:], np.s_[:, :-2]), (np.s_[2:], np.s_[:-2])]:
+        meet = (labels[a] != labels[b]) & (np.abs(depth[a] - depth[b]) < 3 * step[a])
+        touching[labels[a][meet], labels[b][meet]] = True
+    return touching | touching.T

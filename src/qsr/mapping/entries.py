@@ -1,0 +1,71 @@
+"""A thing as an entry of the map: its box, its colour and a sentence about it."""
+
+from typing import Any
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from qsr.geometry.arrays import Floats
+from qsr.geometry.fitting import UprightBox
+from qsr.geometry.poses import transform
+from qsr.mapping import parts as column
+from qsr.mapping.pieces import Piece, to_lab
+from qsr.mapping.things import Thing
+from qsr.scene.colors import color_name
+
+
+def entry_for(thing: Thing, level_to_world: Floats) -> dict[str, Any]:
+    """The fields of a `SceneObject`, but for its id."""
+    box, color = full_box(thing), _dominant_color(thing.piece)
+    turn = Rotation.from_matrix(level_to_world[:3, :3]) * Rotation.from_euler("z", box.yaw)
+    return {
+        "label": thing.naming.term.name,
+        "description": _sentence(thing, box, color_name(color)),
+        "center": _rounded(transform(level_to_world, box.center), 3),
+        "size": _rounded(box.size, 3),
+        "orientation": _rounded(turn.as_quat(), 4),
+        "color": color,
+        "confidence": round(thing.naming.confidence, 2),
+        "alternatives": thing.naming.alternatives,
+    }
+
+
+def full_box(thing: Thing) -> UprightBox:
+    """The box of what was seen, taken down to the floor for furniture whose legs were not."""
+    box, floor, term = thing.piece.box, thing.piece.floor, thing.naming.term
+    bottom = box.bottom
+    if floor is not None and "floor" in term.places and floor < bottom:
+        stands = term.places == ("floor",) and 0.8 * term.height[0] < box.top - floor < 1.15 * term.height[1]
+        if stands or bottom < floor + 0.08:
+            bottom = floor
+    center, size = [*box.center[:2], (bottom + box.top) / 2], [*box.size[:2], box.top - bottom]
+    return UprightBox(np.array(center), np.maximum(size, 0.01), box.yaw)
+
+
+def _rounded(values: Floats, digits: int) -> tuple[float, ...]:
+    return tuple(round(value, digits) + 0.0 for value in values.tolist())
+
+
+def _dominant_color(piece: Piece) -> tuple[int, ...]:
+    """The commonest colour: a mean would make a red thing with white buttons pink."""
+    colors = piece.surfels[:: len(piece.surfels) // 150 + 1, column.COLOR]
+    lab = to_lab(colors) * [0.5, 1, 1]
+    alike = np.linalg.norm(lab[:, None] - lab, axis=2) < 14
+    return tuple(round(channel) for channel in np.median(colors[alike[alike.sum(axis=1).argmax()]], axis=0).tolist())
+
+
+def _sentence(thing: Thing, box: UprightBox, color: str) -> str:
+    piece, term = thing.piece, thing.naming.term
+    extent = float(box.size.max())
+    measure = f"{extent:.1f} m" if extent >= 0.975 else f"{max(5 * round(extent * 20), 5)} cm"
+    sentence = f"{color} {term.name}, about {measure} {'tall' if box.size[2] == extent else 'across'}"
+    _, on_wall, on_ceiling = piece.on_structure
+    if on_ceiling > 0.05 and "ceiling" in term.places:
+        sentence += ", on the ceiling"
+    elif piece.floor is not None and box.bottom < piece.floor + 0.1:
+        sentence += ", on the floor"
+    elif on_wall > 0.2 and "wall" in term.places:
+        sentence += ", on the wall"
+    elif piece.floor is not None:
+        sentence += f", {box.bottom - piece.floor:.1f} m above the floor"
+    return f"{sentence[0].upper()}{sentence[1:]}."

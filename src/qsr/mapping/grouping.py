@@ -1,0 +1,133 @@
+"""Joins parts into candidate objects, by the detector's instances and then by shape."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+
+from qsr.mapping import parts as column
+from qsr.mapping.pieces import Piece, contacts
+from qsr.mapping.segments import Kind
+
+_BESIDE = np.array([0.05, 0.05, np.inf])
+
+
+def group(pieces: list[Piece]) -> list[Piece]:
+    """Candidates, from a piece for each part."""
+    by_instance: defaultdict[int, list[Piece]] = defaultdict(list)
+    for piece in pieces:
+        if not _is_trim(piece):
+            by_instance[piece.instance].append(piece)
+    loose, detected = by_instance.pop(0, []), []
+    for members in by_instance.values():
+        body = _body(members)
+        detected.append(Piece.joining(body))
+        loose += [piece.without_instance() for piece in members if not any(piece is kept for kept in body)]
+    tops = [piece for piece in pieces if piece.kind == Kind.TOP]
+
+    def belong_together(small: Piece, large: Piece, contact: float) -> bool:
+        return _belong_together(small, large, contact, tops)
+
+    joined = join_touching(detected + loose, belong_together)
+    return join_touching(joined, belong_together, reach=0.06)
+
+
+def join_touching(
+    pieces: list[Piece], belong_together: Callable[[Piece, Piece, float], bool], reach: float = 0.04
+) -> list[Piece]:
+    """Join pairs in turn; each test sees the smaller and the larger as they have grown so far."""
+    sets, grown = DisjointSet(range(len(pieces))), dict(enumerate(pieces))
+    for a, b, contact in contacts(pieces, reach):
+        small, large = sorted((sets[a], sets[b]), key=lambda root: grown[root].area)
+        if small != large and belong_together(grown[small], grown[large], contact):
+            sets.merge(a, b)
+            grown[sets[a]] = Piece.joining([grown.pop(large), grown.pop(small)])
+    return list(grown.values())
+
+
+def _is_trim(piece: Piece) -> bool:
+    """Skirting, frames, beams and scraps of wall: not worth a model's time."""
+    floor, wall, ceiling = piece.on_structure
+    _, middle, longest = np.sort(piece.box.size)
+    if piece.kind == Kind.FLAT or piece.instance:
+        return False
+    sparse = piece.area < 0.3 * middle * longest
+    return bool(
+        (max(floor, wall, ceiling) > 0.6 and longest > 0.4 and (middle < 0.16 or sparse))
+        or (piece.blends_in > 0.6 and (piece.area < 0.3 or ceiling > 0.3))
+        or (ceiling > 0.25 and longest > 1.3)
+    )
+
+
+def _body(members: list[Piece]) -> list[Piece]:
+    """An instance's parts, less what its boxes only happened to frame or what lies on it."""
+    sets = DisjointSet(range(len(members)))
+    tops = [piece for piece in members if piece.kind == Kind.TOP]
+    whole = Piece.joining(members)
+    kept = [not _is_guest(piece, whole, tops) for piece in members]
+    for a, b, _ in contacts(members, reach=0.08):
+        if kept[a] and kept[b]:
+            sets.merge(a, b)
+    main = max(sets.subsets(), key=lambda subset: sum(members[i].area for i in subset))
+    core = Piece.joining([members[i] for i in sorted(main)])
+    return [
+        piece
+        for i, piece in enumerate(members)
+        if i in main or (kept[i] and piece.area < 0.3 * core.area and piece.share_inside(core, 0.1 * core.length + _BESIDE) > 0.7)
+    ]
+
+
+def _is_guest(piece: Piece, whole: Piece, tops: list[Piece]) -> bool:
+    if piece.area > 0.3 * whole.area:
+        return False
+    stands_out = whole.length > 1.2 and 0.2 < piece.length < 0.8 and piece.contrast(whole) > 18
+    return stands_out or any(_stands_on(piece, top) for top in tops)
+
+
+def _stands_on(piece: Piece, top: Piece) -> bool:
+    height = top.box.center[2]
+    return bool(
+        piece is not top
+        and piece.box.size[0] < 0.65 * top.box.size[0]
+        and abs(piece.box.bottom - height) < 0.06
+        and (piece.box.top > height + 0.025 or piece.kind == Kind.FLAT)
+        and top.box.contains(piece.box.center[None], _BESIDE - 0.04)[0]
+    )
+
+
+def _belong_together(small: Piece, large: Piece, contact: float, tops: list[Piece]) -> bool:
+    if small.instance and large.instance:
+        return contact > 0.5 and small.area > 0.15 * large.area
+    similar = small.contrast(large) < 10
+    if small.length > 0.3 * large.length and small.share_inside(large, 0.03) > 0.7 and contact > 0.4:
+        return True
+    if small.instance:
+        return False
+    if small.kind == Kind.FLAT:
+        return small.share_inside(large, 0.05) > 0.8 and large.length < 0.6 or large.kind == Kind.FLAT
+    if any(top.parts[0] in large.parts and _stands_on(small, top) for top in tops):
+        return False
+    if small.area < 0.012 and (similar or small.share_inside(large, 0.03) > 0.7):
+        return True
+    if similar and small.share_inside(large, 0.05) > 0.8:
+        return True
+    if _hangs_from(small, large) or _hangs_from(large, small):
+        return True
+    return large.length < 0.3 and small.length < 0.3 and (similar or contact > 0.3)
+
+
+def _hangs_from(piece: Piece, top: Piece) -> bool:
+    """Legs, rims and sides under a top."""
+    return bool(
+        top.kind == Kind.TOP
+        and not piece.instance
+        and abs(piece.box.top - top.box.top) < 0.08
+        and piece.share_inside(top, _BESIDE) > 0.8
+    )
+
+
+def is_worth_naming(piece: Piece) -> bool:
+    sightings = piece.surfels[:, column.SIGHTINGS]
+    pixels = piece.area / np.median(piece.surfels[:, column.RANGE]) ** 2
+    return bool(len(sightings) >= 10 and pixels > 0.0012 and (piece.instance or np.percentile(sightings, 75) >= 2))

@@ -1,0 +1,82 @@
+"""Spends the image model: on a thing that is new, has changed, or is now seen clearly better."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from qsr.geometry.arrays import Floats
+from qsr.geometry.boxes import hull, iou
+from qsr.mapping.album import Album, Shot, cut_out
+from qsr.mapping.pieces import Piece
+from qsr.models.embedder import Embedder
+
+SIDE = 176
+_LEAST_QUALITY = 8.0
+
+
+@dataclass(frozen=True)
+class Look:
+    """What the image model made of a thing."""
+
+    embedding: Floats
+    quality: float
+    """Of the best shot so far."""
+    keyframes: tuple[int, ...]
+    """The best first."""
+    bounds: Floats
+    """(2, 3): where the thing was."""
+    thumbnail: bytes
+
+
+class Looks:
+    def __init__(self, embedder: Embedder) -> None:
+        self.embedder = embedder
+        self.album = Album()
+        self._of_part: dict[int, Look] = {}
+
+    def recall(self, piece: Piece) -> Look | None:
+        """An earlier look at the same thing, which may since have gained or lost some parts."""
+        looks = [self._of_part[part] for part in piece.parts if part in self._of_part]
+        if not looks:
+            return None
+        overlaps = iou(bounds_of(piece.points)[None], np.array([look.bounds for look in looks]))[0]
+        return looks[overlaps.argmax()] if overlaps.max() > 0.4 else None
+
+    def next_shot(self, piece: Piece, look: Look | None, in_doubt: Callable[[Look], bool]) -> Shot | None:
+        """The picture that is worth the model's time, if there is one."""
+        shots = [shot for shot in self.album.shots(piece.surfels, piece.area) if shot.quality > _LEAST_QUALITY]
+        if look is None:
+            return next(iter(shots), None)
+        shots = [shot for shot in shots if shot.keyframe not in look.keyframes]
+        if shots and shots[0].quality > 1.5 * look.quality:
+            return shots[0]
+        if len(look.keyframes) < 2 and in_doubt(look):
+            good = [shot for shot in shots if shot.quality > 0.6 * look.quality]
+            return max(good, key=lambda shot: abs(shot.keyframe - look.keyframes[0]) ** 0.1 * shot.quality, default=None)
+        return None
+
+    def take(self, piece: Piece, shot: Shot, earlier: Look | None) -> Look:
+        picture, mask = cut_out(shot.view, piece.points, SIDE)
+        embedding = self.embedder.embed_picture(picture, mask)
+        small = cv2.resize(picture[..., ::-1], (72, 72), interpolation=cv2.INTER_AREA)
+        thumbnail = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 70])[1].tobytes()
+        look = Look(embedding, shot.quality, (shot.keyframe,), bounds_of(piece.points), thumbnail)
+        if earlier is not None:
+            blend = embedding * shot.quality**2 + earlier.embedding * earlier.quality**2
+            best, other = (look, earlier) if look.quality > earlier.quality else (earlier, look)
+            keyframes = (*best.keyframes, *other.keyframes)[:4]
+            look = Look(blend / np.linalg.norm(blend), best.quality, keyframes, look.bounds, best.thumbnail)
+        self.remember(piece.parts, look)
+        return look
+
+    def remember(self, parts: tuple[int, ...], look: Look) -> None:
+        self._of_part.update(dict.fromkeys(parts, look))
+
+    def forget(self, part: int) -> None:
+        self._of_part.pop(part, None)
+
+
+def bounds_of(points: Floats) -> Floats:
+    return hull(points[:: len(points) // 500 + 1], 0.05)

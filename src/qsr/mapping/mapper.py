@@ -1,0 +1,145 @@
+"""Frames in, committed operations out."""
+
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+
+from qsr.errors import MapError, RecordingError
+from qsr.frames.frame import Frame
+from qsr.geometry.arrays import Floats, Image
+from qsr.geometry.poses import is_rigid, levelling
+from qsr.mapping import previews
+from qsr.mapping.fusion import FusionUpdater
+from qsr.mapping.gate import KeyframeGate
+from qsr.mapping.parts import STRUCTURE_SPACING
+from qsr.mapping.settings import MappingSettings
+from qsr.mapping.updater import Proposal, Updater
+from qsr.mapping.view import View
+from qsr.models.detector import Detector
+from qsr.models.embedder import Embedder
+from qsr.scene.operations import Change
+from qsr.scene.records import Keyframe
+from qsr.scene.scene_map import SceneMap
+from qsr.scene.store import MapStore
+from qsr.scene.vocabulary import Vocabulary, load_vocabulary
+
+AUTHOR = "fusion"
+
+
+class Mapper:
+    """Builds the map at `path`, or with `resume` continues the one there. Use it from one thread.
+
+    `frame` names the frame that poses are given in, and `up` is the direction against gravity in it.
+    """
+
+    def __init__(
+        self,
+        path: str | Path,
+        *,
+        frame: str = "map",
+        up: Iterable[float] = (0, 0, 1),
+        source: str = "",
+        resume: bool = False,
+        settings: MappingSettings | None = None,
+    ) -> None:
+        self._settings = settings = settings or MappingSettings()
+        path = Path(path).expanduser()
+        exists = path.is_file() or (path.is_dir() and any(path.iterdir()))
+        if exists and not resume:
+            raise MapError(f"{path} already exists: choose another folder, or continue that map with --resume")
+        # What can fail comes first, so that a failure leaves no empty map behind.
+        load_vocabulary(settings.vocabulary)
+        models = Detector(settings.models), Embedder(settings.models)
+        with ExitStack() as stack:
+            self.store = stack.enter_context(MapStore.open(path) if exists else MapStore.create(path, frame=frame, up=up))
+            if self.scene.frame != frame:
+                raise MapError(
+                    f"{path} is in the frame '{self.scene.frame}', so poses in '{frame}' cannot continue it"
+                )
+            self.store.start_run(source)
+            vocabulary = load_vocabulary(settings.vocabulary, self.scene.terms)
+            self.store.set_terms(vocabulary.own_terms)
+            self._updater = self._make_updater(vocabulary, *models)
+            stack.pop_all()
+        self._world_to_level = levelling(self.scene.up)
+        self._gates: dict[str, KeyframeGate] = {}
+        self._uncommitted: list[Keyframe] = []
+        self.keyframes = 0
+        self._last_view: View | None = None
+
+    def _make_updater(self, vocabulary: Vocabulary, detector: Detector, embedder: Embedder) -> Updater:
+        return FusionUpdater(self.store, vocabulary, detector, embedder)
+
+    def __enter__(self) -> "Mapper":
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        try:
+            if failure is None:
+                self.finish()
+        finally:
+            self.close()
+
+    @property
+    def scene(self) -> SceneMap:
+        return self.store.scene
+
+    def add(self, frame: Frame) -> list[Change]:
+        """Map a frame if it shows something new. Its objects appear with `catch_up`, `finish` or a later frame."""
+        if frame.camera_to_world is None or not np.isfinite(frame.camera_to_world).all():
+            return []
+        if not is_rigid(frame.camera_to_world):
+            raise RecordingError(f"the pose at {frame.stamp:.2f} s is not a 4x4 rigid transform")
+        pose = self._world_to_level @ frame.camera_to_world
+        gate = self._gates.setdefault(frame.source, KeyframeGate(self._settings))
+        if not gate.worth_loading(pose, frame.stamp):
+            return []
+        view = View.of(frame.load(), pose, frame.stamp, self._settings.max_range)
+        if not gate.admit(view):
+            return []
+        keyframe = Keyframe(self.store.new_keyframe_id(), frame.stamp, frame.camera_to_world, frame.source)
+        self._uncommitted.append(keyframe)
+        self.keyframes, self._last_view = self.keyframes + 1, view
+        return self._commit(lambda: self._updater.propose(keyframe.id, view))
+
+    @property
+    def pending(self) -> bool:
+        """Whether something has been seen that is not in the map yet."""
+        return self._updater.pending
+
+    def catch_up(self) -> list[Change]:
+        """Name some of what is pending, in a fraction of a second. Call it while no frame is waiting."""
+        return self._commit(lambda: self._updater.catch_up(completely=False))
+
+    def finish(self) -> list[Change]:
+        """Name all that is pending."""
+        return self._commit(lambda: self._updater.catch_up(completely=True), always=True)
+
+    def annotated(self) -> Image | None:
+        """The last keyframe with the map's objects drawn on it."""
+        return None if self._last_view is None else previews.annotated(self._last_view, self.scene)
+
+    def cloud(self) -> tuple[Floats, Image]:
+        """The objects' points and their colours."""
+        return previews.object_cloud(self.store)
+
+    def close(self) -> None:
+        self.store.close()
+
+    def _commit(self, propose: Callable[[], Proposal], always: bool = False) -> list[Change]:
+        self.scene.refresh()
+        proposal = propose()
+        if not (always or proposal.operations or proposal.evidence or proposal.structure):
+            return []
+        changes = self.store.commit(
+            proposal.operations,
+            author=AUTHOR,
+            evidence=proposal.evidence,
+            keyframes=self._uncommitted,
+            structure=proposal.structure,
+            structure_voxel_size=STRUCTURE_SPACING,
+        )
+        self._uncommitted = []
+        return changes

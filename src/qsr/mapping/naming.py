@@ -1,0 +1,102 @@
+"""Names a thing from its look, its size, where it is, and the detector's votes."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from qsr.geometry.arrays import Floats
+from qsr.mapping.pieces import Piece
+from qsr.models.embedder import Embedder
+from qsr.scene.terms import PLACES
+from qsr.scene.vocabulary import Term, Vocabulary
+
+SHARPNESS = 120.0
+"""Log odds per unit of cosine similarity."""
+_COMMONNESS = {1: -2.0, 2: 0.0, 3: 1.5}
+
+
+@dataclass(frozen=True)
+class Naming:
+    term: Term
+    confidence: float
+    alternatives: dict[str, float]
+    objectness: float
+    """How likely it is a thing at all, and not a person or a piece of the building."""
+    misfit: float
+    """The log odds lost to size and place. A fragment looks like the whole but has not its size."""
+    resembles: dict[str, float]
+    """The likeliest names by look alone, with what they are kinds of."""
+
+
+class Namer:
+    def __init__(self, vocabulary: Vocabulary, embedder: Embedder) -> None:
+        self.vocabulary = vocabulary
+        self._terms = terms = vocabulary.terms
+        self._texts = embedder.embed_texts([f"a photo of a {term.name}." for term in terms])
+        self._sizes, self._heights = np.log([t.size for t in terms]), np.log([t.height for t in terms])
+        self._places = np.array([[place in term.places for place in PLACES] for term in terms])
+        self._commonness = np.array([_COMMONNESS[term.common] for term in terms])
+        self._is_object = np.array([term.role in ("object", "fixture") for term in terms])
+        self._index = {term.name: index for index, term in enumerate(terms)}
+        self._is_kind_of = np.zeros((len(terms), len(terms)), np.float32)
+        for index, term in enumerate(terms):
+            broader = [self._index[name] for name in vocabulary.lineage(term) if name in self._index]
+            self._is_kind_of[index, broader] = 1
+
+    def name(self, embedding: Floats, piece: Piece, votes: Counter[str]) -> Naming:
+        by_look = softmax(SHARPNESS * (self._texts @ embedding) + self._commonness + self._support(votes))
+        weighed = by_look * np.exp(-self._misfits(piece))
+        chances = weighed / weighed.sum()
+        totals = chances.astype(np.float32) @ self._is_kind_of
+        # The narrowest name that is likely enough: "chair" when the kinds of chair split the vote.
+        best = int(np.argmax(np.where(self._is_object, np.sqrt(chances) * totals, -1)))
+        others = np.where(self._is_object, chances, 0)
+        others[best] = 0
+        return Naming(
+            self._terms[best],
+            float(min(totals[best], 1)),
+            self._likeliest(others),
+            float(chances[self._is_object].sum()),
+            float(-np.log(weighed.sum())),
+            self._likeliest(by_look.astype(np.float32) @ self._is_kind_of, count=6),
+        )
+
+    def _likeliest(self, chances: Floats, count: int = 3) -> dict[str, float]:
+        return {self._terms[i].name: round(float(chances[i]), 2) for i in np.argsort(-chances)[:count] if chances[i] >= 0.05}
+
+    def _support(self, votes: Counter[str]) -> Floats:
+        """The detector knows few names, so its vote goes to the narrower ones too."""
+        support = np.zeros(len(self._terms))
+        for label, count in votes.items():
+            if (term := self.vocabulary.find(label)) and term.name in self._index:
+                support += self._is_kind_of[:, self._index[term.name]] * count / (votes.total() + 100)
+        return 4 * support
+
+    def _misfits(self, piece: Piece) -> Floats:
+        """For each term, the log odds against it from size and place."""
+        box, (_, on_wall, on_ceiling) = piece.box, piece.on_structure
+        as_seen = self._size_misfits(piece.length, box.size[2])
+        if piece.floor is None:
+            return as_seen
+        bottom, top = box.bottom - piece.floor, box.top - piece.floor
+        # Legs are thin and often hidden, so furniture may reach down further than was seen.
+        on_floor = self._size_misfits(max(piece.length, top), top) + min(bottom / 0.4, 2.0 if piece.length > 0.35 else 6)
+        places = np.column_stack([
+            np.minimum(on_floor, as_seen + (0 if bottom < 0.15 else 6)),
+            as_seen + (2 if bottom < 0.08 else 4 if bottom > 2.1 else 0),
+            as_seen + (0 if on_wall > 0.05 else 1.5),
+            as_seen + (0 if on_ceiling > 0.05 else 1 if top > 1.9 else 6),
+        ])  # fmt: skip
+        misfits: Floats = np.where(self._places, places, np.inf).min(axis=1)
+        return misfits
+
+    def _size_misfits(self, length: float, height: float) -> Floats:
+        misfits = np.zeros(len(self._terms))
+        for measured, usual in [(length, self._sizes), (height, self._heights)]:
+            # Noise adds a few centimetres to a thing, and a partial view takes more away.
+            over = (np.log(max(measured - 0.04, 0.001)) - usual[:, 1]).clip(0) / 0.25
+            under = (usual[:, 0] - np.log(measured + 0.03)).clip(0) / 0.4
+            misfits += np.minimum(over**2 + under**2, 10)
+        return misfits

@@ -1,0 +1,21 @@
+"""How frames become a map."""
+
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from qsr.models.settings import ModelSettings
+
+
+class MappingSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    max_range: float = Field(5.0, ge=0.5, le=20, description="Depth beyond this many metres is ignored.")
+    new_coverage: float = Field(
+        0.2, ge=0, le=1, description="A frame is mapped when this share of it is new to the last keyframe."
+    )
+    revisit_seconds: float = Field(
+        2.0, gt=0, description="A frame is mapped after this long even if the camera stands still."
+    )
+    vocabulary: tuple[Path, ...] = Field((), description="CSV files of your own names; the map keeps them.")
+    models: ModelSettings = ModelSettings()

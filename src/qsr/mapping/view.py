@@ -1,0 +1,83 @@
+"""A frame made ready for mapping: reduced, and posed in level coordinates (z up)."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from qsr.frames.frame import Rgbd
+from qsr.geometry.arrays import Floats, Image, Ints
+from qsr.geometry.camera import Camera
+from qsr.geometry.poses import transform
+
+_GEOMETRY_PIXELS = 320 * 240
+_COLOR_PIXELS = 960 * 540
+
+
+def depth_tolerance(depth: Floats) -> Floats:
+    """How far two sightings of one surface may differ: pose error, and noise that grows with range."""
+    return 0.03 + 0.008 * depth * depth
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """Where points fall in a view."""
+
+    index: Ints
+    """Which of the points are inside the image."""
+    pixel: Ints
+    """Their flat indices in the depth image."""
+    depth: Floats
+    gap: Floats
+    """Measured depth less theirs, in tolerances: within 1 is a match, below -1 hidden, NaN unmeasured."""
+
+
+@dataclass(frozen=True)
+class View:
+    color: Image
+    depth: Floats
+    """Smaller than `color`, over the same field of view."""
+    camera: Camera
+    """Of `depth`."""
+    camera_to_level: Floats
+    stamp: float
+
+    @classmethod
+    def of(cls, images: Rgbd, camera_to_level: Floats, stamp: float, max_range: float) -> "View":
+        height, width = images.depth.shape
+        step = max(1, round(np.sqrt(height * width / _GEOMETRY_PIXELS)))
+        size = (width // step, height // step)
+        depth = _without_cracks(np.asarray(cv2.resize(images.depth, size, interpolation=cv2.INTER_NEAREST_EXACT)))
+        color, scale = images.color, np.sqrt(_COLOR_PIXELS / (height * width))
+        if scale < 1:
+            color = np.asarray(cv2.resize(color, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA))
+        usable = np.where((depth > 0.1) & (depth < max_range), depth, 0).astype(np.float32)
+        return cls(color, usable, images.camera.resized(*size), camera_to_level, stamp)
+
+    @property
+    def position(self) -> Floats:
+        return self.camera_to_level[:3, 3]
+
+    @property
+    def quarter_turns(self) -> int:
+        """The `numpy.rot90` count that makes the images upright."""
+        up_x, up_y = self.camera_to_level[2, :2]
+        return round(np.arctan2(up_x, -up_y) / (np.pi / 2)) % 4
+
+    def to_camera(self, points: Floats) -> Floats:
+        return transform(np.linalg.inv(self.camera_to_level), points)
+
+    def sight(self, points: Floats) -> Sighting:
+        local = self.to_camera(points)
+        u, v = (self.camera.project(local) + 0.5).T
+        index = np.flatnonzero((u >= 0) & (u < self.camera.width) & (v >= 0) & (v < self.camera.height))
+        pixel = v[index].astype(np.intp) * self.camera.width + u[index].astype(np.intp)
+        depth, measured = local[index, 2], self.depth.ravel()[pixel]
+        gap = np.where(measured > 0, measured - depth, np.nan) / depth_tolerance(depth)
+        return Sighting(index, pixel, depth, gap)
+
+
+def _without_cracks(depth: Floats) -> Floats:
+    """Depth that was warped onto the colour image has hairline gaps, which would cut every surface up."""
+    depth = np.where(np.isfinite(depth), depth, 0).astype(np.float32)
+    return np.where(depth > 0, depth, cv2.morphologyEx(depth, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)))

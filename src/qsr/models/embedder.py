@@ -1,0 +1,62 @@
+"""Pictures and names as vectors in one space."""
+
+import logging
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from filelock import FileLock
+from tokenizers import Tokenizer
+
+from qsr.geometry.arrays import Floats, Image, Mask
+from qsr.models.hub import model_config, model_file
+from qsr.models.runtime import cache_path, load_network
+from qsr.models.settings import ModelSettings
+
+_TOKENS = 64  # SigLIP reads its last position, so it needs all the padding that it was trained with.
+_log = logging.getLogger(__name__)
+
+
+class Embedder:
+    def __init__(self, settings: ModelSettings) -> None:
+        self.name = settings.embedder
+        self._settings = settings
+        self._network = load_network("image", self.name, settings)
+        self._patch = model_config(self.name)["vision_config"].get("patch_size", 16)
+
+    def embed_picture(self, picture: Image, mask: Mask) -> Floats:
+        """A unit vector for the thing under `mask` in an RGB picture."""
+        grid = picture.shape[1] // self._patch, picture.shape[0] // self._patch
+        cover = cv2.resize(mask.astype(np.float32), grid, interpolation=cv2.INTER_AREA).ravel()
+        focus = np.stack([np.zeros_like(cover), np.log(cover + 1e-4)])
+        return _unit(_unit(self._network(picture[None], focus)[0]).sum(axis=0))
+
+    def embed_texts(self, texts: Sequence[str]) -> Floats:
+        """Unit vectors, (N, size). They are slow to compute and so are kept on disk."""
+        path = cache_path(self.name, self._settings, "texts.npz")
+        with FileLock(path.with_suffix(".lock")):
+            known: dict[str, Floats] = {}
+            if path.exists():
+                with np.load(path) as stored:
+                    known = dict(zip(stored["texts"].tolist(), stored["vectors"], strict=True))
+            if missing := sorted(set(texts) - set(known)):
+                known.update(zip(missing, self._compute(missing), strict=True))
+                draft = path.with_suffix(".draft.npz")
+                np.savez(draft, texts=list(known), vectors=np.array(list(known.values())))
+                draft.replace(path)
+        return np.array([known[text] for text in texts])
+
+    def _compute(self, texts: list[str]) -> Floats:
+        _log.warning("Learning %d names. This happens once.", len(texts))
+        network = load_network("text", self.name, self._settings)
+        tokenizer = Tokenizer.from_file(str(model_file(self.name, "tokenizer.json")))
+        tokenizer.enable_truncation(_TOKENS)
+        tokenizer.enable_padding(pad_id=model_config(self.name)["text_config"].get("pad_token_id", 1), length=_TOKENS)
+        ids = np.array([tokenizer.encode(text.lower()).ids for text in texts], np.int64)
+        # One at a time, since int8 scales are shared within a batch and a name's vector must not depend on others.
+        return _unit(np.concatenate([network(row[None])[0] for row in ids]))
+
+
+def _unit(vectors: Floats) -> Floats:
+    unit: Floats = vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return unit

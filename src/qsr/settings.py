@@ -1,0 +1,65 @@
+"""All settings in one tree, for YAML files, flags and ROS parameters."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from qsr.errors import InputError
+from qsr.frames.settings import RecordingSettings
+from qsr.mapping.settings import MappingSettings
+
+_MOST_BYTES = 100_000
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    recording: RecordingSettings = RecordingSettings()
+    mapping: MappingSettings = MappingSettings()
+
+
+def flat_defaults() -> dict[str, Any]:
+    """Every setting's default, by its dotted name."""
+    return _flattened(Settings().model_dump(mode="json"))
+
+
+def load_settings(file: str | Path | None = None, overrides: Mapping[str, Any] | None = None) -> Settings:
+    """The defaults, then a YAML file, then `overrides` by dotted name."""
+    known, tree = flat_defaults(), dict[str, Any]()
+    for name, value in {**(_read(Path(file).expanduser()) if file else {}), **(overrides or {})}.items():
+        if name not in known:
+            raise InputError(f"there is no setting '{name}'; the settings are {', '.join(known)}")
+        *groups, last = name.split(".")
+        branch = tree
+        for group in groups:
+            branch = branch.setdefault(group, {})
+        branch[last] = [value] if isinstance(known[name], list) and isinstance(value, str) else value
+    try:
+        return Settings.model_validate(tree)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = ".".join(part for part in problem["loc"] if isinstance(part, str))
+        raise InputError(f"the setting {name} cannot be {problem['input']!r:.60}: {problem['msg']}") from None
+
+
+def _read(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > _MOST_BYTES:
+        raise InputError(f"{path} is over {_MOST_BYTES // 1000} kB, too large for a settings file")
+    try:
+        tree = yaml.safe_load(path.read_bytes()) or {}
+    except (yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(tree, dict):
+        raise InputError(f"{path} should hold settings as 'name: value' lines")
+    return {name: value for name, value in _flattened(tree).items() if value is not None}
+
+
+def _flattened(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for name, value in tree.items():
+        nested = isinstance(value, dict) and prefix.count(".") < 2
+        flat.update(_flattened(value, f"{prefix}{name}.") if nested else {f"{prefix}{name}": value})
+    return flat
