@@ -6,6 +6,8 @@ import sys
 import typer
 
 from qsr.cli import importing, objects
+from qsr.cli.check import check
+from qsr.cli.simulate import simulate
 from qsr.errors import QsrError
 
 app = typer.Typer(
@@ -14,8 +16,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(check)
 app.command("objects")(objects.objects)
 app.command("import")(importing.import_objects)
+app.command()(simulate)
 
 
 def main() -> None:
