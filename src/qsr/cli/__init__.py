@@ -5,8 +5,9 @@ import sys
 
 import typer
 
-from qsr.cli import importing, objects
+from qsr.cli import evaluate, importing, objects
 from qsr.cli.check import check
+from qsr.cli.query import query
 from qsr.cli.simulate import simulate
 from qsr.errors import QsrError
 
@@ -19,7 +20,9 @@ app = typer.Typer(
 app.command()(check)
 app.command("objects")(objects.objects)
 app.command("import")(importing.import_objects)
+app.command()(query)
 app.command()(simulate)
+app.add_typer(evaluate.app, name="eval")
 
 
 def main() -> None:

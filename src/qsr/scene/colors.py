@@ -59,21 +59,19 @@ _TOLERANCE = 0.03
 
 def color_name(rgb: ArrayLike) -> str:
     """The one of `COLOR_NAMES` that best describes an sRGB colour with channels from 0 to 255."""
-    return COLOR_NAMES[int(_distances(rgb).argmin())]
+    return COLOR_NAMES[int(color_fits(rgb).argmax())]
 
 
 def color_fit(word: str, rgb: ArrayLike) -> float:
     """How well `word` describes `rgb`: 1 for its best name, less for a neighbour, 0 for no colour word."""
-    return float(color_fits(word, rgb))
-
-
-def color_fits(word: str, rgb: ArrayLike) -> Floats:
-    """`color_fit` for (..., 3) colours at once."""
     name = COLOR_WORDS.get(word.strip().lower())
-    if name is None:
-        return np.zeros(np.shape(rgb)[:-1])
+    return 0.0 if name is None else float(color_fits(rgb)[COLOR_NAMES.index(name)])
+
+
+def color_fits(rgb: ArrayLike) -> Floats:
+    """(..., 3) colours to (..., names): the `color_fit` of each of `COLOR_NAMES`."""
     distances = _distances(rgb)
-    excess = distances[..., COLOR_NAMES.index(name)] - distances.min(axis=-1)
+    excess = distances - distances.min(axis=-1, keepdims=True)
     fits: Floats = np.exp(-((excess / _TOLERANCE) ** 2))
     return fits
 

@@ -1,0 +1,86 @@
+"""Which of a map's labels answer to a name."""
+
+from collections import defaultdict
+from enum import Enum
+
+from qsr.scene.vocabulary import Vocabulary
+from qsr.scene.words import singular_keys, spelling_key, split_words
+
+
+class Fit(Enum):
+    """How a label relates to the name asked for; the value weighs the match."""
+
+    SAME = 1.0
+    NARROWER = 0.8
+    """An armchair, for "chair"."""
+    BROADER = 0.5
+    """A cup, for "mug": it may be one."""
+    RELATED = 0.3
+    """A desk lamp, for "floor lamp"."""
+
+
+class LabelIndex:
+    """Files each label once, so that a question costs the same however many labels there are."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._vocabulary = vocabulary
+        self._filed: set[str] = set()
+        self._answers: defaultdict[str, dict[str, Fit]] = defaultdict(dict)
+        self._mentions: defaultdict[str, set[str]] = defaultdict(set)
+
+    def add(self, label: str) -> None:
+        if label in self._filed:
+            return
+        self._filed.add(label)
+        words = split_words(label)
+        for name, fit in self._names_of(words):
+            for key in self._keys(name):
+                self._answers[key].setdefault(label, fit)
+        if self._vocabulary.find(label) is None:
+            for word in words:
+                for key in self._keys(word):
+                    self._mentions[key].add(label)
+
+    def is_name(self, name: str) -> bool:
+        return self._vocabulary.find(name) is not None or any(
+            key in self._answers for key in self._keys(name)
+        )
+
+    def is_plural(self, name: str) -> bool:
+        """Whether `name` asks for several: "mugs" does, and "scissors" need not."""
+        if term := self._vocabulary.find(name):
+            spellings = [term.name, *term.synonyms]
+        else:
+            spellings = list(self.answering(name))
+        key = spelling_key(name)
+        return bool(singular_keys(name)) and not any(spelling_key(s).endswith(key) for s in spellings)
+
+    def answering(self, name: str) -> dict[str, Fit]:
+        """The labels that mean `name` or a kind of it."""
+        return {label: fit for key in self._keys(name) for label, fit in self._answers.get(key, {}).items()}
+
+    def resembling(self, name: str) -> dict[str, Fit]:
+        """The labels worth offering when none answers to `name`."""
+        labels = {label: Fit.RELATED for key in self._keys(name) for label in self._mentions.get(key, ())}
+        term = self._vocabulary.find(name)
+        for parent in map(self._vocabulary.find, term.parents if term else ()):
+            # Sharing a mere category, as a cat and an elephant do, is no likeness.
+            if parent is not None and parent.role != "category":
+                for label, fit in self.answering(parent.name).items():
+                    labels[label] = Fit.BROADER if fit is Fit.SAME else labels.get(label, Fit.RELATED)
+        return labels
+
+    def _names_of(self, words: list[str]) -> list[tuple[str, Fit]]:
+        """What a label answers to, best first: itself, then ever shorter endings up to a known head noun."""
+        unnumbered = " ".join(words).rstrip("0123456789 ")
+        head = unnumbered.partition(" of ")[0].split()
+        names = [(" ".join(words), Fit.SAME), (unnumbered, Fit.SAME)]
+        names += [(" ".join(head[at:]), Fit.NARROWER) for at in range(len(head))]
+        for count, (name, _) in enumerate(names, 1):
+            if term := self._vocabulary.find(name):
+                return names[:count] + [(broader, Fit.NARROWER) for broader in self._vocabulary.lineage(term)]
+        return names
+
+    def _keys(self, name: str) -> list[str]:
+        term = self._vocabulary.find(name)
+        return [spelling_key(term.name)] if term else [spelling_key(name), *singular_keys(name)]
