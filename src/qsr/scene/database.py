@@ -8,7 +8,7 @@ import threading
 import weakref
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -32,9 +32,11 @@ CREATE INDEX operations_by_object ON operations (key);
 CREATE TABLE evidence (
     key TEXT PRIMARY KEY, keyframe INTEGER NOT NULL, last_seen REAL NOT NULL, embedding_model TEXT NOT NULL,
     embedding_shape TEXT, embedding BLOB, voxels BLOB NOT NULL, thumbnail BLOB NOT NULL);
-CREATE TABLE runs (id INTEGER PRIMARY KEY, source TEXT NOT NULL, time REAL NOT NULL, run_to_map BLOB NOT NULL);
+CREATE TABLE runs (
+    id INTEGER PRIMARY KEY, source TEXT NOT NULL, time REAL NOT NULL, run_to_map BLOB NOT NULL);
 CREATE TABLE keyframes (
-    id INTEGER PRIMARY KEY, run INTEGER, stamp REAL NOT NULL, source TEXT NOT NULL, camera_to_world BLOB NOT NULL);
+    id INTEGER PRIMARY KEY, run INTEGER, stamp REAL NOT NULL, source TEXT NOT NULL,
+    camera_to_world BLOB NOT NULL);
 CREATE TABLE structure (
     kind TEXT NOT NULL, x INTEGER NOT NULL, y INTEGER NOT NULL, z INTEGER NOT NULL, run INTEGER,
     voxels BLOB NOT NULL, PRIMARY KEY (kind, x, y, z));
@@ -46,6 +48,11 @@ _SIGNS_OF_DAMAGE = ("no such table", "no such column", "Could not decode", "unsu
 
 class CorruptMapError(MapError):
     """`map.db` is damaged."""
+
+
+def _disconnect(connection: sqlite3.Connection, lock: AbstractContextManager[object]) -> None:
+    with lock:  # At exit, another thread may be in the middle of a transaction.
+        connection.close()
 
 
 class Database:
@@ -66,7 +73,7 @@ class Database:
                 isolation_level=None,
                 check_same_thread=False,
             )
-        self._close = weakref.finalize(self, self._connection.close)
+        self._close = weakref.finalize(self, _disconnect, self._connection, self._lock)
         self._identity = self._identify()
         try:
             with self._explained():
@@ -125,7 +132,7 @@ class Database:
 
     @contextmanager
     def writing(self, *, durable: bool = True) -> Iterator[None]:
-        """One transaction. If not `durable` it survives a crash, and a power cut once a durable one follows."""
+        """One transaction. One that is not `durable` survives a crash, but maybe not a power cut."""
         with self._lock, self._explained(), self._connection:
             if self.is_replaced():
                 raise MapError(f"{self.path} was deleted or replaced while it was open; open the map again")

@@ -11,10 +11,10 @@ from filelock import FileLock, Timeout
 from qsr.errors import InputError, MapError
 from qsr.scene import ledger
 from qsr.scene.database import CorruptMapError, Database
-from qsr.scene.map_files import read_map_file
+from qsr.scene.map_files import parse_map_file, read_limited
 from qsr.scene.scene_text import SceneText
 from qsr.scene.swapping import sync_folder
-from qsr.scene.text_mirror import TEXT_NAME
+from qsr.scene.text_mirror import TEXT_NAME, digest_of
 
 DATABASE_NAME = "map.db"
 _LOCK_NAME = ".lock"
@@ -70,7 +70,7 @@ def _require_empty(folder: Path) -> None:
         )
 
 
-def _build(folder: Path, text: SceneText) -> Path | None:
+def _build(folder: Path, text: SceneText, digest: str | None = None) -> Path | None:
     """Write a database under another name, then move it in. Returns where the old one went, if anywhere."""
     draft, header = folder / _DRAFT_NAME, text.header
     _discard(draft)
@@ -83,7 +83,7 @@ def _build(folder: Path, text: SceneText) -> Path | None:
                 "next_id": header.next_id,
                 "next_keyframe_id": 1,
                 "terms": [],
-                "text": {"digest": None, "revision": None},
+                "text": {"digest": digest, "revision": None},
                 "last_edit": None,
             }
             for key, value in meta.items():
@@ -120,7 +120,8 @@ def recover(folder: Path, cause: str) -> None:
         with locked(folder, wait=2):
             if _is_sound(folder / DATABASE_NAME):
                 return  # Another process got here first.
-            kept = _build(folder, read_map_file(folder / TEXT_NAME))
+            content = read_limited(folder / TEXT_NAME)
+            kept = _build(folder, parse_map_file(content, folder / TEXT_NAME), digest_of(content))
     except (InputError, MapError, OSError) as error:
         raise MapError(f"{cause}, and cannot be rebuilt from {TEXT_NAME}: {error}") from None
     log.warning(

@@ -10,10 +10,9 @@ MAX_BYTES = 256 * 2**20
 
 
 def read_limited(path: Path) -> bytes:
-    # A pipe has no size, so the read is bounded too.
     if path.stat().st_size <= MAX_BYTES:
         with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
+            content = file.read(-1 if path.is_file() else MAX_BYTES + 1)  # A pipe has no size.
         if len(content) <= MAX_BYTES:
             return content
     raise InputError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MiB")

@@ -7,6 +7,11 @@ from qsr.errors import InputError
 from qsr.scene.records import FIELDS, Axes, SceneObject, checked_axes, checked_object
 
 MAX_OBJECTS = 500_000
+MAX_JSON_VALUES = 50 * MAX_OBJECTS
+SPELLINGS = {"centre": "center", "position": "center", "colour": "color"}
+
+# Later keys win, so a field's own name overrides its other spellings.
+_FIELD_OF_KEY = SPELLINGS | {name: name for name in FIELDS}
 
 
 def objects_from_dicts(entries: Iterable[object]) -> list[SceneObject]:
@@ -17,7 +22,7 @@ def objects_from_dicts(entries: Iterable[object]) -> list[SceneObject]:
         where = f"objects[{position}]"
         if not isinstance(entry, Mapping):
             raise InputError(f"{where} should have an id, a label and a center (found {entry!r:.60})")
-        fields = {name: entry[name] for name in FIELDS if entry.get(name) is not None}
+        fields = {name: entry[key] for key, name in _FIELD_OF_KEY.items() if entry.get(key) is not None}
         if isinstance(fields.get("id"), bool):
             raise InputError(f"{where}: id should be a whole number or text")
         item = checked_object(fields, f"{where} (id {fields['id']!r:.60})" if "id" in fields else where)
@@ -29,6 +34,9 @@ def objects_from_dicts(entries: Iterable[object]) -> list[SceneObject]:
 
 
 def parse_object_list(text: str) -> tuple[list[SceneObject], Axes]:
+    # Counted first, because parsed values take many times the memory of their text.
+    if sum(map(text.count, ",[{")) > MAX_JSON_VALUES:
+        raise InputError(f"more JSON values than the limit of {MAX_JSON_VALUES:,}")
     try:
         document = json.loads(text)
     except json.JSONDecodeError as error:

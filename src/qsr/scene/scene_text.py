@@ -1,6 +1,5 @@
 """The syntax of `scene.md`."""
 
-import io
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -10,20 +9,21 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, NonNegativeInt, ValidationError
 
 from qsr.errors import InputError
-from qsr.scene.object_list import MAX_OBJECTS
+from qsr.scene.object_list import MAX_OBJECTS, SPELLINGS
 from qsr.scene.records import Axes, SceneObject, first_problem, id_number
 
 FORMAT = 1
 
 _NUMBER_LISTS = {"center": 3, "size": 3, "orientation": 4, "color": 3, "up": 3}
 _KEYED = {"alternative": "alternatives", "attribute": "attributes"}
-_SPELLINGS = {"centre": "center", "position": "center", "colour": "color", "next id": "next_id"}
+_SPELLINGS = SPELLINGS | {"next id": "next_id"}
 _ENTRY_FIELDS = ("description", "center", "size", "orientation", "color", "room", "confidence", "pinned")
 
 # Text is written bare only if neither Markdown nor this parser could take it for anything else.
 _BARE = re.compile(r"""(?:[^\W_]|(?<=[^\W_])_(?=[^\W_])|[ .,;'"()/%+?!=°’-])+""")  # noqa: RUF001
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,19}")
 _PAIR = re.compile(r"((?:[^:`]*`[^`]*`\s*)|[^:]*):(.*)")
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|$)")
 _MAX_LINE = 150_000
 _Model = TypeVar("_Model", bound=BaseModel)
 
@@ -136,8 +136,8 @@ def parse_scene_text(text: str) -> SceneText:
 
 def _blocks(text: str) -> Iterator[_Block]:
     block = top = _Block(1)
-    for number, raw in enumerate(io.StringIO(text, newline=None), 1):
-        line = raw.strip()
+    for number, raw in enumerate(_LINE.finditer(text), 1):
+        line = raw[0].strip()
         try:
             if len(line) > _MAX_LINE:
                 raise ValueError(f"longer than the limit of {_MAX_LINE:,} characters")
@@ -194,6 +194,6 @@ def _parse_value(name: str, text: str) -> Any:
     parts = text.strip().strip("[]()").replace(",", " ").split()
     if name != "pinned" and len(parts) != _NUMBER_LISTS[name]:
         raise ValueError(
-            f"{name} needs {_NUMBER_LISTS[name]} numbers, with a point for decimals (found {text.strip()!r:.60})"
+            f"{name} needs {_NUMBER_LISTS[name]} numbers, with decimal points (found {text.strip()!r:.60})"
         )
     return parts

@@ -112,7 +112,7 @@ class MapStore:
         return self._mirror.problem
 
     def start_run(self, source: str) -> int:
-        """Become the map's one mapper until `close`. Keyframes and structure from now on belong to this run."""
+        """Become the map's one mapper until `close`. Later keyframes and structure belong to this run."""
         with ExitStack() as stack:
             if self._run is None:
                 stack.enter_context(folder.locked(self.path))

@@ -19,6 +19,11 @@ REWRITE_SECONDS = 1.0
 log = logging.getLogger(__name__)
 
 
+def digest_of(content: bytes) -> str:
+    """The database notes that of the last text it wrote or took in, which spares parsing it again."""
+    return hashlib.sha256(content).hexdigest()
+
+
 class TextMirror:
     """The database's write lock also orders the processes that want to replace the file."""
 
@@ -57,7 +62,7 @@ class TextMirror:
 
     def _take(self, seen: Signature) -> bool:
         content = read_limited(self.path)
-        digest = hashlib.sha256(content).hexdigest()
+        digest = digest_of(content)
         with self.database.reading():
             if digest == self.database.get("text")["digest"]:
                 return False
@@ -93,7 +98,7 @@ class TextMirror:
             if self._seen is not None and self.database.get("text")["revision"] == revision:
                 return True
             content = self._render(revision)
-        digest = hashlib.sha256(content).hexdigest()
+        digest = digest_of(content)
         with draft_of(self.path, content) as draft, self.database.writing(durable=False):
             written = signature(draft)
             if not replace_if_unchanged(draft, self.path, self._seen):
@@ -111,9 +116,10 @@ class TextMirror:
             }
         else:
             for key, item in ledger.touched_since(database, self._entries_revision)[0].items():
-                self._entries[key] = b"" if item is None else render_entry(item).encode()
                 if item is None:
-                    del self._entries[key]
+                    self._entries.pop(key, None)
+                else:
+                    self._entries[key] = render_entry(item).encode()
         self._entries_revision = revision
         header = Header(**vars(database.axes()), revision=revision, next_id=database.get("next_id"))
         return b"".join([render_header(header).encode(), *self._entries.values()])
