@@ -7,6 +7,7 @@ import typer
 
 from qsr.cli import evaluate, importing, objects
 from qsr.cli.check import check
+from qsr.cli.draw import draw
 from qsr.cli.query import query
 from qsr.cli.simulate import simulate
 from qsr.errors import QsrError
@@ -21,6 +22,7 @@ app.command()(check)
 app.command("objects")(objects.objects)
 app.command("import")(importing.import_objects)
 app.command()(query)
+app.command()(draw)
 app.command()(simulate)
 app.add_typer(evaluate.app, name="eval")
 

@@ -4,15 +4,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
-import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from qsr.evaluation.truth import Truth
 from qsr.evaluation.truth import load_truth as load_truth
 from qsr.geometry.arrays import Floats
-from qsr.geometry.boxes import corners, hull, inside, iou
-from qsr.grounding.answer import Match
+from qsr.geometry.boxes import hull, inside, iou
 from qsr.grounding.grounder import Grounder
+from qsr.scene.extents import object_centers, object_corners
 from qsr.scene.records import ObjectId, SceneObject
 from qsr.scene.scene_map import SceneMap
 from qsr.scene.vocabulary import load_vocabulary
@@ -120,16 +119,16 @@ def _assign(overlaps: Floats) -> dict[int, int]:
     return {int(row): int(column) for row, column in zip(rows, columns, strict=True) if allowed[row, column]}
 
 
-def _is_within(items: Sequence[SceneObject | Match], boxes: Sequence[SceneObject]) -> list[bool]:
+def _is_within(items: Sequence[SceneObject], boxes: Sequence[SceneObject]) -> list[bool]:
     """Whether each item is centred in any of `boxes`."""
-    return [bool(row.any()) for row in inside(_centers(items), _hulls(boxes))]
+    return [bool(row.any()) for row in inside(object_centers(items), _hulls(boxes))]
 
 
 def _retrieve(scene: SceneMap, true_objects: Sequence[SceneObject]) -> dict[str, bool]:
     grounder = Grounder()
     retrieved = {}
     for label in sorted({item.label for item in true_objects}):
-        first = grounder.ask(scene, f"the {label}").matches[:1]
+        first = [scene.objects[match.id] for match in grounder.ask(scene, f"the {label}").matches[:1]]
         retrieved[label] = any(_is_within(first, [item for item in true_objects if item.label == label]))
     return retrieved
 
@@ -140,14 +139,8 @@ def _fixture_labels(labels: Iterable[str]) -> set[str]:
     return {label for label in set(labels) if (term := vocabulary.find(label)) and term.role == "fixture"}
 
 
-def _centers(boxes: Sequence[SceneObject | Match]) -> Floats:
-    return np.reshape([box.center for box in boxes], (-1, 3))
-
-
 def _hulls(boxes: Sequence[SceneObject]) -> Floats:
-    sizes = np.reshape([box.size or (0.0, 0.0, 0.0) for box in boxes], (-1, 3))
-    orientations = np.reshape([box.orientation for box in boxes], (-1, 4))
-    return hull(corners(_centers(boxes), sizes, orientations), MARGIN)
+    return hull(object_corners(boxes), MARGIN)
 
 
 def _share(outcomes: Iterable[bool]) -> float | None:
