@@ -86,6 +86,8 @@ DAMAGE = {
     "truncated": lambda content: content[:9000],
     "overwritten": lambda content: b"not a database" * 999,
     "pages zeroed": lambda content: content[:4096].ljust(len(content), b"\0"),
+    "schema garbled": lambda content: content.replace(b"CREATE TABLE runs", b"CREATE \xffABLE runs"),
+    "column renamed": lambda content: content.replace(b"embedding_shape", b"embedding_shapf"),
     "record garbled": lambda content: content.replace(b'"label":"sink"', b'"label":\xffsink"'),
 }
 

@@ -8,7 +8,7 @@ import threading
 import weakref
 import zlib
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +41,8 @@ CREATE TABLE structure (
     kind TEXT NOT NULL, x INTEGER NOT NULL, y INTEGER NOT NULL, z INTEGER NOT NULL, run INTEGER,
     voxels BLOB NOT NULL, PRIMARY KEY (kind, x, y, z));
 """
+
+_COLUMNS = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'"
 
 # SQLite reports these as operational errors, like a full disk, but they come from the file's contents.
 _SIGNS_OF_DAMAGE = ("no such table", "no such column", "Could not decode", "unsupported file format")
@@ -94,6 +96,10 @@ class Database:
         """Read the whole file, for damage that loading the objects would not meet."""
         with self.reading():
             verdict = self.value("PRAGMA quick_check(1)")
+            with closing(sqlite3.connect(":memory:")) as pattern:
+                pattern.executescript(SCHEMA)
+                if not set(pattern.execute(_COLUMNS)) <= set(self.run(_COLUMNS)):
+                    verdict = "its tables have changed"
         if verdict != "ok":
             raise CorruptMapError(f"{self.path} is damaged ({verdict.splitlines()[-1]})")
 
@@ -156,7 +162,7 @@ class Database:
 
     def set(self, key: str, value: object) -> None:
         self.run(
-            "INSERT INTO meta VALUES (?1, ?2) ON CONFLICT (key) DO UPDATE SET value = ?2",
+            "INSERT INTO meta VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value",
             key,
             json.dumps(value),
         )
@@ -171,12 +177,10 @@ class Database:
 
     def close(self) -> None:
         with self._lock:
-            try:
+            # If this fails, what was committed is still in the log, where the next opening finds it.
+            with suppress(MapError), self._explained():
                 if self._close.alive and self.writable and not self.is_replaced():
                     # Readers keep the log from being deleted; emptying it leaves map.db complete by itself.
                     self.run("PRAGMA busy_timeout = 200")
                     self.run("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
-            except sqlite3.Error:
-                pass  # What was committed is in the log, and the next opening finds it there.
-            finally:
-                self._close()
+            self._close()

@@ -88,7 +88,7 @@ def changes_since(database: Database, revision: int) -> list[Change]:
         " WHERE revision > ? ORDER BY revision DESC",
         revision,
     ).fetchall():
-        after = state[key]
+        after = state.get(key)
         before = None if kind == "add" else SceneObject.model_validate(dict(after or ()) | json.loads(undo))
         state[key] = before
         operation = _operation(before, after, reason, None if heir is None else json.loads(heir))
@@ -102,7 +102,7 @@ def objects_at(database: Database, revision: int) -> dict[str, SceneObject]:
         if change.before is not None:
             objects[str(change.before.id)] = change.before
         elif change.after is not None:
-            del objects[str(change.after.id)]
+            objects.pop(str(change.after.id), None)
     return objects
 
 
@@ -111,8 +111,8 @@ def store_objects(database: Database, objects: Iterable[SceneObject]) -> None:
     highest = 0
     for item in objects:
         database.run(
-            "INSERT INTO objects (key, record) VALUES (?1, ?2)"
-            " ON CONFLICT (key) DO UPDATE SET record = ?2, merged_into = NULL",
+            "INSERT INTO objects (key, record) VALUES (?, ?)"
+            " ON CONFLICT (key) DO UPDATE SET record = excluded.record, merged_into = NULL",
             str(item.id),
             item.model_dump_json(exclude_defaults=True),
         )

@@ -35,9 +35,10 @@ def evidence_row(id: ObjectId, evidence: Evidence) -> Row:
 def write_evidence(database: Database, row: Row) -> None:
     """Evidence of an object that is not in the map is dropped."""
     database.run(
-        f"INSERT OR REPLACE INTO evidence (key, {_EVIDENCE}) SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8"
-        " WHERE EXISTS (SELECT 1 FROM objects WHERE key = ?1 AND record IS NOT NULL)",
+        f"INSERT OR REPLACE INTO evidence (key, {_EVIDENCE}) SELECT ?, ?, ?, ?, ?, ?, ?, ?"
+        " WHERE EXISTS (SELECT 1 FROM objects WHERE key = ? AND record IS NOT NULL)",
         *row,
+        row[0],
     )
 
 
@@ -76,8 +77,8 @@ def keyframe_row(keyframe: Keyframe) -> Row:
 def write_keyframe(database: Database, row: Row, run: int | None) -> None:
     """Writing a keyframe again corrects its pose; it stays in its run."""
     database.run(
-        "INSERT INTO keyframes (id, stamp, source, camera_to_world, run) VALUES (?1, ?2, ?3, ?4, ?5)"
-        " ON CONFLICT (id) DO UPDATE SET stamp = ?2, source = ?3, camera_to_world = ?4",
+        "INSERT INTO keyframes (id, stamp, source, camera_to_world, run) VALUES (?, ?, ?, ?, ?)"
+        " ON CONFLICT (id) DO UPDATE SET camera_to_world = excluded.camera_to_world",
         *row,
         run,
     )

@@ -26,10 +26,10 @@ def signature(path: Path) -> Signature:
 
 
 def settled_signature(path: Path) -> Signature:
-    """Wait a moment for a file that was only just written, since an editor may be half-way through it."""
+    """Wait a moment for a file that is empty or only just written: an editor may be half-way through it."""
     seen = signature(path)
-    for _ in range(20):
-        if seen is None or abs(time.time() - seen[2] / 1e9) >= SETTLE_SECONDS:
+    for _ in range(10):
+        if seen is None or (seen[1] and abs(time.time() - seen[2] / 1e9) >= SETTLE_SECONDS):
             break
         time.sleep(SETTLE_SECONDS)
         seen = signature(path)

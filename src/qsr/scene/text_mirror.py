@@ -62,6 +62,8 @@ class TextMirror:
 
     def _take(self, seen: Signature) -> bool:
         content = read_limited(self.path)
+        if signature(self.path) != seen:
+            return False  # Being saved; the next look takes the whole of it.
         digest = digest_of(content)
         with self.database.reading():
             if digest == self.database.get("text")["digest"]:
@@ -78,7 +80,7 @@ class TextMirror:
             return False
         with self.database.writing():
             if signature(self.path) != seen:
-                return False  # Saved again meanwhile; the next look takes the newer text.
+                return False  # Saved again, or taken in and rewritten by another process.
             text_edits.commit_edit(self.database, edit)
             self.database.set("text", {"digest": digest, "revision": edit.revision})
         return True
