@@ -123,7 +123,7 @@ class Database:
         except UnicodeEncodeError as error:
             raise MapError(f"cannot store {error.object!r:.60} in {self.path}: not valid Unicode") from None
         except (sqlite3.Error, ValueError, zlib.error, struct.error) as error:
-            cause = str(error).splitlines()[0][:100]
+            cause = str(error).partition("\n")[0][:100] or "unreadable"
             of_use = isinstance(error, sqlite3.Error) and type(error) is not sqlite3.DatabaseError
             if of_use and not cause.startswith(_SIGNS_OF_DAMAGE):
                 raise MapError(f"cannot use {self.path}: {cause}") from error
