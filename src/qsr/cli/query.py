@@ -15,7 +15,7 @@ _SHOWN = 10
 def query(
     path: MapPath,
     text: Annotated[str, typer.Argument(metavar="TEXT", help='The question, in quotes: "the red mug".')],
-    more_ids: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    more_ids: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="ID")] = None,
     as_json: AsJson = False,
     viewpoint: Annotated[
         tuple[float, float, float] | None,

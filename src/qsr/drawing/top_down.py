@@ -79,8 +79,8 @@ def _canvas(plan: FloorPlan) -> tuple[Figure, Axes, float]:
 
 
 def _draw_structure(axes: Axes, plan: FloorPlan, scale: float) -> None:
-    # Floor cells are drawn larger, since levelling leaves gaps between them.
-    for points, color, width in ((plan.floor, "#f1eee8", 2.0), (plan.walls, "#8a8f96", 1.0)):
+    # Cells are drawn larger than they are, since voxels on another grid leave gaps between them.
+    for points, color, width in ((plan.floor, "#f1eee8", 3.0), (plan.walls, "#8a8f96", 1.8)):
         cells = (np.unique(np.floor(points / _STRUCTURE_CELL), axis=0) + 0.5) * _STRUCTURE_CELL
         side = width * _STRUCTURE_CELL * scale + 1
         axes.plot(*cells.T, "s", color=color, markersize=side, markeredgewidth=0, zorder=0)
@@ -95,7 +95,9 @@ def _draw_footprints(axes: Axes, plan: FloorPlan, colors: Floats, marked: Mask) 
     axes.add_collection(
         PolyCollection(list(outlines), facecolors=fills, edgecolors=colors, linewidths=widths)
     )
-    axes.scatter(plan.centers[:, 0], plan.centers[:, 1], s=np.where(marked, 50, 18), c=colors, linewidths=0, zorder=3)
+    axes.scatter(
+        plan.centers[:, 0], plan.centers[:, 1], s=np.where(marked, 50, 18), c=colors, linewidths=0, zorder=3
+    )
 
 
 def _draw_labels(figure: Figure, axes: Axes, plan: FloorPlan, colors: Floats, marked: Mask) -> int:

@@ -10,6 +10,7 @@ from qsr.grounding.candidates import Candidate, named, weigh_colors
 from qsr.grounding.index import SceneIndex
 from qsr.grounding.question import Question, parse_question
 from qsr.grounding.verdict import judge
+from qsr.scene.following import collector_paused
 from qsr.scene.records import ObjectId
 from qsr.scene.scene_map import SceneMap, Terms
 from qsr.scene.vocabulary import Vocabulary, load_vocabulary
@@ -28,6 +29,7 @@ class Grounder:
         self._scene_terms: Terms = ()
         self._lock = threading.Lock()
 
+    @collector_paused()
     def ask(
         self,
         scene: SceneMap,
@@ -59,7 +61,7 @@ class Grounder:
                 _id_order(c.item.id),
             )
         )
-        status, reply = judge(question, candidates, one_meant=one_meant)
+        status, reply = judge(question, candidates, one_meant=one_meant, limited=among is not None)
         matches = [
             Match(c.item.id, c.item.label, c.item.center, c.item.size, c.score, c.reason) for c in candidates
         ]

@@ -62,6 +62,8 @@ class LabelIndex:
     def resembling(self, name: str) -> dict[str, Fit]:
         """The labels worth offering when none answers to `name`."""
         labels = {label: Fit.RELATED for key in self._keys(name) for label in self._mentions.get(key, ())}
+        # A name of its own may also be a plural: "glasses".
+        labels |= {label: Fit.RELATED for key in singular_keys(name) for label in self.answering(key)}
         term = self._vocabulary.find(name)
         for parent in map(self._vocabulary.find, term.parents if term else ()):
             # Sharing a mere category, as a cat and an elephant do, is no likeness.

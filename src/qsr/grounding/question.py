@@ -6,19 +6,29 @@ from dataclasses import dataclass
 from qsr.scene.colors import COLOR_WORDS
 from qsr.scene.words import split_words
 
-_INDEFINITE = frozenset("a an any some all every each many".split())
-_FILLER = _INDEFINITE | frozenset(
-    """the my our your this that these those i im id me we you it is are was there theres where wheres which
-    what how do does did have has could would will find show get fetch bring locate list tell see seen look
-    looking search need want like know put go take to for please thanks thank hey hi hello colored
-    coloured""".split()
+
+def _word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_INDEFINITE = _word_set("a an any some all every each many")
+_FILLER = _INDEFINITE | _word_set(
+    """the my our your that which is are was there do you i me for see have please thanks thank
+    colored coloured"""
+)
+# Later in a sentence these may be part of a name: a book list is no book.
+_OPENERS = _FILLER | _word_set(
+    """this these those im id we it of to theres where wheres what how does did has could would will find show
+    get fetch bring grab give locate list tell seen look looking search need want like know put go take
+    navigate hey hi hello"""
 )
 # These start a clause about something else, so the thing asked for is named before them.
-_CLAUSE_STARTS = frozenset(
+_CLAUSE_STARTS = _word_set(
     """on in at by near next beside under below beneath above over behind between against inside with without
-    from to for closest nearest farthest furthest not no non dont isnt never except other but than that which
-    is are""".split()
+    from to for not no non dont isnt never except but than that which is are"""
 )
+# Once a thing is named, these start another: "a picture of a dog", "the chair facing the door".
+_PHRASE_STARTS = _word_set("of the a an my")
 _LONGEST_NAME = 8
 
 
@@ -57,7 +67,7 @@ def _skip_filler(words: list[str], is_name: Callable[[str], bool]) -> int:
     for at, word in enumerate(words):
         # "Can you ..." asks for no can.
         modal = word == "can" and words[at + 1 : at + 2] in (["you"], ["i"], ["we"])
-        if not (modal or word in _FILLER) or _name_end(words, at, is_name):
+        if not modal and (word not in _OPENERS or _name_end(words, at, is_name)):
             return at
     return len(words)
 
@@ -72,7 +82,7 @@ def _head_name(
         is_adjective = words[at] in COLOR_WORDS and stop == at + 1 < end and words[stop] not in _FILLER
         if stop and not is_adjective and (best is None or stop > best[1]):
             best = (at, stop)
-        if words[at] == "of" and best:  # "A picture of a dog" is a picture.
+        if words[at] in _PHRASE_STARTS and best:
             break
     return best
 

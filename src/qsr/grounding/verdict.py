@@ -9,21 +9,24 @@ from qsr.grounding.question import Question
 
 # Two objects that are both called mugs are rivals even when the mapper was surer of one.
 _RIVAL_ALIKE = 0.4
-_RIVAL_OTHERWISE = 0.85
+_RIVAL_OTHERWISE = 0.9
 _LISTED = 3
 _QUOTED_LENGTH = 60
 
 
-def judge(question: Question, ranked: Sequence[Candidate], *, one_meant: bool) -> tuple[Status, str]:
+def judge(
+    question: Question, ranked: Sequence[Candidate], *, one_meant: bool, limited: bool
+) -> tuple[Status, str]:
+    """`limited` says that only some of the map's objects were considered."""
+    missing = f"I found nothing called {_quoted([question.name])}{' among those objects' * limited}"
     asked = _quoted([*question.colors, question.name])
     unread = f" I did not understand {_quoted(question.unread)}." if question.unread else ""
     if not question.name:
         return "not_found", 'I could not tell what to look for. Name a thing, as in "the red mug".'
     if not ranked:
-        return "not_found", f"I found nothing called {_quoted([question.name])}."
+        return "not_found", f"{missing}."
     best = ranked[0]
     if best.fit in (Fit.BROADER, Fit.RELATED):
-        missing = f"I found nothing called {_quoted([question.name])}"
         return "partial", f"{missing}. The closest is {_described(best)}.{unread}"
     if not best.color_fits:
         color = f"is {best.color}" if best.color else "has no known colour"

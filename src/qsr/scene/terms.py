@@ -2,14 +2,18 @@
 
 import csv
 import io
+import logging
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 from qsr.errors import InputError
 from qsr.scene.words import spelling_key, split_words
+
+_log = logging.getLogger(__name__)
 
 PLACES = ("floor", "surface", "wall", "ceiling")
 ROLES = ("object", "fixture", "structure", "person", "category")
@@ -76,45 +80,48 @@ def read_entries(path: Path) -> Iterator[tuple[str, Entry]]:
         raise InputError(f"{path} is not UTF-8 text; save the vocabulary as CSV in UTF-8") from None
     except OSError as error:
         raise InputError(f"cannot read the vocabulary {path}: {error.strerror}") from None
-    # Spreadsheets choose the separator by locale. No column's name holds one, so the header tells.
-    separator = max(",;\t", key=text.lstrip().partition("\n")[0].count)
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
-    header: list[str] = []
+    lines = text.split("\n")
+    start, separator = _find_header(path, lines)
+    reader = csv.reader(
+        io.StringIO("\n".join(lines[start:])), delimiter=separator, skipinitialspace=True, strict=True
+    )
     try:
+        titles = next(reader)
+        header = _checked_header(path, titles)
         for row in reader:
             cells = [" ".join(cell.split()) for cell in row]
-            if not any(cells) or cells[0].startswith("#"):
-                continue
-            columns = _column_names(cells) if not header or cells[0].lower() == header[0] else None
-            if not header:
-                header = _checked_header(columns or [])
-            elif columns != header:
-                yield f"{path}, line {reader.line_num}", _entry(header, cells)
+            if any(cells) and not cells[0].startswith("#") and row != titles:
+                yield f"{path}, line {start + reader.line_num}", _entry(header, cells)
     except (csv.Error, ValueError) as error:
-        raise InputError(f"{path}, line {reader.line_num}: {error}") from None
-    if not header:
-        raise InputError(f"{path} is empty; a vocabulary starts with a header that has a 'name' column")
+        raise InputError(f"{path}, line {start + reader.line_num}: {error}") from None
 
 
-def _column_names(cells: list[str]) -> list[str]:
-    return ["_".join(split_words(cell)) for cell in cells]
+def _find_header(path: Path, lines: list[str]) -> tuple[int, str]:
+    """The index of the header's line, below any title, and the separator, which varies with the locale."""
+    for at, line in enumerate(lines):
+        separator = max(",;\t", key=line.count)
+        if "name" in map(spelling_key, line.split(separator)):
+            return at, separator
+    raise InputError(f"{path} has no header: start it with 'name' and any of {', '.join(COLUMNS[1:])}")
 
 
-def _checked_header(columns: list[str]) -> list[str]:
-    if "name" not in columns:
-        raise ValueError(f"the first row must name the columns: 'name', and any of {', '.join(COLUMNS[1:])}")
-    for column in filter(None, columns):
-        _choice("a column", column, COLUMNS)
-        if columns.count(column) > 1:
-            raise ValueError(f"there are two {column!r} columns")
-    return columns
+def _checked_header(path: Path, titles: list[str]) -> list[str]:
+    header = ["_".join(split_words(title)) for title in titles]
+    if repeated := [column for column in COLUMNS if header.count(column) > 1]:
+        raise ValueError(f"there are two {repeated[0]!r} columns")
+    for column in header:
+        if column and column not in COLUMNS:
+            _log.warning(
+                "%s: ignoring the column %r, which is not one of %s", path, column, ", ".join(COLUMNS)
+            )
+    return header
 
 
 def _entry(header: list[str], cells: list[str]) -> Entry:
-    entry = {column: cell for column, cell in zip(header, cells, strict=False) if column and cell}
-    if len(entry) < sum(map(bool, cells)):
+    filled = [(column, cell) for column, cell in zip_longest(header, cells) if cell]
+    if not all(column for column, _ in filled):
         raise ValueError("a cell is under no column; separate the words of a list with |")
-    return entry
+    return {column: cell for column, cell in filled if column in COLUMNS}
 
 
 def _items(cell: Any) -> tuple[str, ...]:
