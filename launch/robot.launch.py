@@ -1,0 +1,84 @@
+"""Map what the robot sees, and answer questions about it. Start the camera and localisation beside it."""
+
+import os
+from pathlib import Path
+
+from ament_index_python.packages import get_package_share_directory
+from launch import LaunchDescription
+from launch.actions import DeclareLaunchArgument, OpaqueFunction
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+
+from qsr_ros.transport import profile_variables
+
+# Each is passed on only when it is given, so that it does not overrule the settings file.
+NODE_PARAMETERS = {
+    "map": "The map's folder, which is continued. Default: ~/.local/share/qsr/NAMESPACE, or .../default.",
+    "settings": "A YAML file of QSR settings; the other arguments overrule it.",
+}
+RECORDING_SETTINGS = {
+    "color_topic": "The colour Image or CompressedImage topic. Default: found automatically.",
+    "depth_topic": "The depth Image or compressedDepth topic. Default: found automatically.",
+    "camera_info_topic": "The colour camera's CameraInfo topic. Default: the one beside the image.",
+    "pose_topic": "A pose or odometry topic to use in place of TF.",
+    "pose_frame": "The frame whose pose that topic gives.",
+    "camera_frame": "The camera's optical frame, where the images name another.",
+    "world_frame": "The frame of a new map. Default: map, else world, vision or odom.",
+    "up": "Up in the world frame, as an axis or three numbers. Default: z.",
+    "depth_scale": "Depth units per metre. Default: 1000 for integers, 1 for floats.",
+    "intrinsics": "'FX FY CX CY', in place of the CameraInfo.",
+    "color_intrinsics": "The colour camera's 'FX FY CX CY', where they differ from the depth camera's.",
+}
+OPTIONS = {
+    "namespace": "The namespace of the nodes and their topics.",
+}
+SWITCHES = {"use_sim_time": "Take the time from /clock.", "rviz": "Start RViz."}
+
+
+def nodes(context):
+    given = context.launch_configurations
+    config = Path(get_package_share_directory("qsr_bringup"), "config")
+    clock = {"use_sim_time": given["use_sim_time"].lower() == "true"}
+    # As text, which the settings convert; launch would guess a type from YAML's rules.
+    names = {name: name for name in NODE_PARAMETERS} | {n: f"recording.{n}" for n in RECORDING_SETTINGS}
+    parameters = {names[n]: ParameterValue(given[n], value_type=str) for n in names if given[n]}
+    common = {
+        "namespace": given["namespace"],
+        "additional_env": profile_variables(config, os.environ),
+        "output": "screen",
+    }
+    # After Ctrl-C the mapper maps its backlog and names what is left, which takes more than the usual 5 s.
+    started = [
+        Node(
+            package="qsr_ros",
+            executable=name,
+            parameters=[parameters | clock],
+            sigterm_timeout="120",
+            **common,
+        )
+        for name in ("mapper", "grounding")
+    ]
+    if given["rviz"].lower() == "true":
+        arguments = ["-d", str(config / "qsr.rviz"), "-f", given["world_frame"] or "map"]
+        started.append(
+            Node(package="rviz2", executable="rviz2", arguments=arguments, parameters=[clock], **common)
+        )
+    return started
+
+
+def generate_launch_description():
+    texts = NODE_PARAMETERS | RECORDING_SETTINGS | OPTIONS
+    choices = ["true", "false", "True", "False"]
+    return LaunchDescription(
+        [
+            *(
+                DeclareLaunchArgument(name, default_value="", description=text)
+                for name, text in texts.items()
+            ),
+            *(
+                DeclareLaunchArgument(name, default_value="false", description=text, choices=choices)
+                for name, text in SWITCHES.items()
+            ),
+            OpaqueFunction(function=nodes),
+        ]
+    )

@@ -1,0 +1,17 @@
+from setuptools import setup
+
+setup(
+    name="qsr_ros",
+    version="0.1.0",
+    packages=["qsr_ros"],
+    data_files=[
+        ("share/ament_index/resource_index/packages", ["resource/qsr_ros"]),
+        ("share/qsr_ros", ["package.xml"]),
+    ],
+    entry_points={
+        "console_scripts": [
+            "grounding = qsr_ros.grounding_node:main",
+            "mapper = qsr_ros.mapper_node:main",
+        ]
+    },
+)
