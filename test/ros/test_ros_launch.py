@@ -1,0 +1,47 @@
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from qsr_interfaces.srv import Query
+from rcl_interfaces.srv import GetParameters
+
+from qsr_ros.transport import profile_variables
+
+CONFIG = Path(__file__).resolve().parents[2] / "config"
+
+
+@pytest.mark.parametrize(
+    ("environment", "profiles"),
+    [
+        ({}, ["fastdds.xml"]),
+        ({"ROS_LOCALHOST_ONLY": "0", "ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"}, ["fastdds.xml"]),
+        ({"ROS_LOCALHOST_ONLY": "1"}, ["fastdds_localhost.xml"]),
+        ({"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}, ["fastdds_localhost.xml"]),
+        ({"FASTRTPS_DEFAULT_PROFILES_FILE": "mine.xml"}, []),
+    ],
+)
+def test_the_transport_profile_respects_the_environment(environment, profiles):
+    chosen = [Path(path) for path in profile_variables(CONFIG, environment).values()]
+    assert [path.name for path in chosen if path.is_file()] == profiles
+
+
+def test_launch_arguments_reach_the_nodes_and_overrule_the_settings_file(player, tmp_path):
+    pytest.importorskip("launch_ros", reason="ros2 launch has no wheel")
+    (tmp_path / "qsr.yaml").write_text("recording: {world_frame: odom, color_topic: /from_file}")
+    arguments = [f"map:={tmp_path}/map", f"settings:={tmp_path}/qsr.yaml", "namespace:=robot"]
+    arguments += ["use_sim_time:=true", "world_frame:=vision", "up:=y", "depth_scale:=5000"]
+    command = ["ros2", "launch", "qsr_bringup", "robot.launch.py", *arguments]
+    launch = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True)
+    try:
+        assert player.call(Query, "/robot/qsr/query", text="a mug").error_code == Query.Response.NO_MAP
+        names = ["recording.world_frame", "recording.color_topic", "recording.depth_scale"]
+        values = player.call(GetParameters, "/robot/mapper/get_parameters", names=names).values
+        assert [value.string_value for value in values] == ["vision", "/from_file", "5000"]
+        # Nothing publishes /clock, and the diagnostics must come all the same.
+        player.wait(lambda: "there is no image topic /from_file" in player.status.get("message", ""))
+    finally:
+        os.killpg(launch.pid, signal.SIGINT)
+        print(log := launch.communicate(timeout=60)[0])
+    assert log.count("process has finished cleanly") == 2
