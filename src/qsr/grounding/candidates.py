@@ -13,6 +13,8 @@ from qsr.scene.records import ObjectId, SceneObject
 COLOR_FITS = 0.6
 """The least `color_fit` that passes, which lets a colour on the border answer to both names."""
 _UNKNOWN_COLOR_FIT = 0.5
+SURE_ENOUGH = 0.2
+"""Below this chance a label is a guess, which is offered only for want of better and never as found."""
 
 _HOW = {
     Fit.SAME: "",
@@ -30,6 +32,8 @@ class Candidate:
     reason: str
     by_runner_up: bool
     """Its own label is not what fits."""
+    chance: float
+    """How likely it is that a fitting label is right."""
     color: str | None = None
     """The name of its colour, when one was asked for and it has one."""
     color_fits: bool = True
@@ -48,14 +52,15 @@ def named(
                 continue
             item, earlier = index.objects[id], found.get(id)
             score = min(weight * chance + (earlier.score if earlier else 0.0), 1.0)
+            total = chance + (earlier.chance if earlier else 0.0)
             if label == item.label:
-                found[id] = Candidate(item, score, fit, own_reason, by_runner_up=False)
+                found[id] = Candidate(item, score, fit, own_reason, by_runner_up=False, chance=total)
             elif earlier:
-                earlier.score = score
+                earlier.score, earlier.chance = score, total
             else:
                 reason = f"labelled {item.label}, but {label} is a runner-up ({chance:.0%} likely){how}"
-                found[id] = Candidate(item, score, fit, reason, by_runner_up=True)
-    return list(found.values())
+                found[id] = Candidate(item, score, fit, reason, by_runner_up=True, chance=total)
+    return [candidate for candidate in found.values() if candidate.chance >= SURE_ENOUGH] or list(found.values())
 
 
 def weigh_colors(candidates: Sequence[Candidate], words: Sequence[str]) -> None:

@@ -8,7 +8,7 @@ from qsr.scene.records import ObjectId, SceneObject
 from qsr.scene.scene_map import SceneMap
 from qsr.scene.vocabulary import Vocabulary
 
-LIKELY_ENOUGH = 0.2
+LIKELY_ENOUGH = 0.05
 """The least probability at which a runner-up label counts."""
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from qsr.grounding.answer import Status
-from qsr.grounding.candidates import Candidate
+from qsr.grounding.candidates import SURE_ENOUGH, Candidate
 from qsr.grounding.labels import Fit
 from qsr.grounding.question import Question
 
@@ -26,6 +26,8 @@ def judge(
     if not ranked:
         return "not_found", f"{missing}."
     best = ranked[0]
+    if best.chance < SURE_ENOUGH:
+        return "partial", f"I am not sure of any {asked}. It might be {_described(best)}.{unread}"
     if best.fit in (Fit.BROADER, Fit.RELATED):
         return "partial", f"{missing}. The closest is {_described(best)}.{unread}"
     if not best.color_fits:

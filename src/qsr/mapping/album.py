@@ -69,7 +69,7 @@ def _sharpness(color: Image) -> float:
     return float(np.clip(3 * fine / (coarse + 1e-6), 0.3, 1))
 
 
-def cut_out(view: View, points: Floats, side: int, margin: float = 0.15) -> tuple[Image, Mask]:
+def cut_out(view: View, points: Floats, side: int, margin: float) -> tuple[Image, Mask]:
     """An upright square picture of the thing with these points, and where it is in the picture."""
     camera = view.camera.resized(view.color.shape[1], view.color.shape[0])
     points = points[:: len(points) // 1500 + 1]

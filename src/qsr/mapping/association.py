@@ -28,6 +28,12 @@ class Association:
         nearest = cv2.erode(view.depth, np.ones((5, 5), np.uint8)).ravel()[sighting.pixel]
         self._seen_through = sighting.index[nearest > sighting.depth + 1.5 * depth_tolerance(sighting.depth)]
 
+    def known_structure(self) -> Floats:
+        """For each pixel, the area of mapped wall or ceiling that it stands for."""
+        area = np.zeros(self._view.depth.shape, np.float32)
+        area.ravel()[self._pixels[self._surfels[self._rows, column.KIND] > Kind.FLOOR]] = STRUCTURE_SPACING**2
+        return area
+
     def unexamined_share(self, segments: Segments) -> float:
         """How much of the image is things that the detector has not yet seen this well."""
         labels, surface = segments.labels.ravel(), segments.surface
@@ -44,15 +50,15 @@ class Association:
         surfels, owners = self._surfels, self._ids[self._slots]
         seen = segments.labels.ravel()[self._pixels]
         rows, pixels, seen = self._rows[seen > 0], self._pixels[seen > 0], seen[seen > 0]
-        proposed, heirs, kinds = self._match(segments, rows, seen)
-        observed = _observe(segments, pixels, kinds)
+        proposed, heirs = self._match(segments, rows, seen)
+        observed = _observe(segments, pixels)
         surfels[self._rows, column.MISSES] = 0
         surfels[self._seen_through, column.MISSES] += 1
         touched = {*np.unique(owners[rows]).tolist(), *np.unique(owners[self._seen_through]).tolist()}
         self._vote(owners, rows, observed, self._owners(observed, proposed[seen]))
 
-        fresh = self._uncovered(segments, kinds, pixels)
-        added = _observe(segments, fresh, kinds)
+        fresh = self._uncovered(segments, pixels)
+        added = _observe(segments, fresh)
         rows = np.concatenate([rows, len(surfels) + np.arange(len(fresh))])
         surfels = np.concatenate([surfels, added])
         owners = np.concatenate([owners, self._owners(added, heirs[segments.labels.ravel()[fresh]])])
@@ -64,8 +70,8 @@ class Association:
         self._store(surfels, owners, touched)
         return touched
 
-    def _match(self, segments: Segments, rows: Ints, seen: Ints) -> tuple[Ints, Ints, Ints]:
-        """For each segment: the part that it votes for, the part that gets its new surface, and its kind."""
+    def _match(self, segments: Segments, rows: Ints, seen: Ints) -> tuple[Ints, Ints]:
+        """For each segment: the part that it votes for, and the part that gets its new surface."""
         count, slots = len(segments.kinds), len(self._ids) + 1
         # All structure counts as one part, in the last slot.
         slot = np.where(self._ids[self._slots[rows]] < 0, slots - 1, self._slots[rows])
@@ -74,15 +80,11 @@ class Association:
         area = np.bincount(segments.labels.ravel(), segments.surface.area.ravel(), count)
         touching = _touching(segments)
         main_segment = overlap.argmax(axis=0)
-        proposed, heirs, kinds = np.zeros(count, np.intp), np.zeros(count, np.intp), segments.kinds.copy()
-        for label in np.flatnonzero((kinds < Kind.FLOOR) & (area > 0)):
+        proposed, heirs = np.zeros((2, count), np.intp)
+        for label in np.flatnonzero((segments.kinds < Kind.FLOOR) & (area > 0)):
             best = overlap[label].argmax()
             known = overlap[label, best] >= max(2, 0.1 * min(area[label] / SPACING**2, overlap[:, best].sum()))
-            if known and best == slots - 1:
-                if area[label] > 0.3 and overlap[label, -1] > 0.3 * area[label] / SPACING**2:
-                    kinds[label] = _as_structure(segments, label)
-                proposed[label] = heirs[label] = self._parts.new_id()
-            elif known:
+            if known and best != slots - 1:
                 # Two segments of one part that do not touch are only cut apart by something in front.
                 rival = main_segment[best]
                 split = rival != label and touching[label, rival]
@@ -90,7 +92,7 @@ class Association:
                 proposed[label] = self._parts.new_id() if split else heirs[label]
             else:
                 proposed[label] = heirs[label] = self._parts.new_id()
-        return proposed, heirs, kinds
+        return proposed, heirs
 
     def _owners(self, surfels: Floats, part_of_segment: Ints) -> Ints:
         structure = np.flatnonzero(surfels[:, column.KIND] >= Kind.FLOOR)
@@ -127,10 +129,10 @@ class Association:
                 owners[starts[slot] : starts[slot] + sizes[slot]] = winners[votes.argmax()]
         owners[rows[flips]] = proposed[flips]
 
-    def _uncovered(self, segments: Segments, kinds: Ints, matched: Ints) -> Ints:
+    def _uncovered(self, segments: Segments, matched: Ints) -> Ints:
         """Pixels that need a surfel, one to a cell."""
         surface, labels = segments.surface, segments.labels.ravel()
-        structure = kinds[labels] >= Kind.FLOOR
+        structure = segments.kinds[labels] >= Kind.FLOOR
         spacing = np.where(structure, np.float32(STRUCTURE_SPACING), np.float32(SPACING))
         empty = np.ones(segments.labels.shape, np.uint8)
         empty.ravel()[matched] = 0
@@ -164,26 +166,18 @@ def _in_view(parts: Parts, view: View) -> list[int]:
     return [ids[i] for i in np.flatnonzero((deepest >= 0).all(axis=1))]
 
 
-def _observe(segments: Segments, pixels: Ints, kinds: Ints) -> Floats:
+def _observe(segments: Segments, pixels: Ints) -> Floats:
     """A surfel for each pixel."""
     surface = segments.surface
     surfels = np.zeros((len(pixels), column.COLUMNS), np.float32)
     surfels[:, column.POSITION] = surface.points.reshape(3, -1)[:, pixels].T
     surfels[:, column.NORMAL] = surface.normals.reshape(3, -1)[:, pixels].T
-    surfels[:, column.COLOR] = segments.color.reshape(-1, 3)[pixels]
+    surfels[:, column.COLOR] = surface.view.small_color.reshape(-1, 3)[pixels]
     surfels[:, column.RANGE] = depth = surface.depth.ravel()[pixels]
-    surfels[:, column.KIND] = kind = kinds[segments.labels.ravel()[pixels]]
+    surfels[:, column.KIND] = kind = segments.kinds[segments.labels.ravel()[pixels]]
     surfels[:, column.BELIEF] = np.clip((2 / depth) ** 2, 0.2, 2) * np.where(kind == Kind.FLAT, 2, 1)
     surfels[:, column.SIGHTINGS] = 1
     return surfels
-
-
-def _as_structure(segments: Segments, label: int) -> int:
-    """The kind of a segment that lies on known structure: more of the same, if it is one plane."""
-    normal = segments.surface.normals[:, segments.labels == label].mean(axis=1)
-    if segments.kinds[label] != Kind.SOLID or np.linalg.norm(normal) < 0.85 or normal[2] > 0.3:
-        return int(segments.kinds[label])
-    return Kind.CEILING if normal[2] < -0.5 else Kind.WALL
 
 
 def _touching(segments: Segments) -> Mask:

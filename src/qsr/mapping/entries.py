@@ -10,7 +10,7 @@ from qsr.geometry.fitting import UprightBox
 from qsr.geometry.poses import transform
 from qsr.mapping import parts as column
 from qsr.mapping.pieces import Piece, to_lab
-from qsr.mapping.things import Thing
+from qsr.mapping.things import Thing, wholeness
 from qsr.scene.colors import color_name
 
 
@@ -25,7 +25,7 @@ def entry_for(thing: Thing, level_to_world: Floats) -> dict[str, Any]:
         "size": _rounded(box.size, 3),
         "orientation": _rounded(turn.as_quat(), 4),
         "color": color,
-        "confidence": round(thing.naming.confidence, 2),
+        "confidence": round(thing.naming.confidence * wholeness(thing), 2),
         "alternatives": thing.naming.alternatives,
     }
 

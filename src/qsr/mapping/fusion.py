@@ -15,7 +15,7 @@ from qsr.mapping.pieces import Piece, pieces_of
 from qsr.mapping.segments import Segments, segment
 from qsr.mapping.stored import restore, structure_chunks
 from qsr.mapping.surface import Surface
-from qsr.mapping.things import Thing, is_object, join_namesakes
+from qsr.mapping.things import Thing, is_in_doubt, is_object, join_namesakes, without_duplicates
 from qsr.mapping.updater import Proposal
 from qsr.mapping.view import View
 from qsr.models.detector import Detector
@@ -24,37 +24,38 @@ from qsr.scene.store import MapStore
 from qsr.scene.vocabulary import Vocabulary
 
 _UNEXAMINED_SHARE = 0.04
-_REVIEW_EVERY = CAPACITY // 2
 _LOOKS_PER_SLICE = 8
 
 
 class FusionUpdater:
     """Each keyframe updates the parts. A review then groups and names those that changed."""
 
+    review_every: float = CAPACITY // 2
+    """Keyframes. Waiting lets the best view of a thing arrive, but it must not leave the album first."""
+
     def __init__(self, store: MapStore, vocabulary: Vocabulary, detector: Detector, embedder: Embedder) -> None:
         self._level_to_world = levelling(store.scene.up).T
         self._detector, self._namer = detector, Namer(vocabulary, embedder)
-        self.parts, self._instances, self._looks = Parts(), Instances(), Looks(embedder)
+        self.parts, self.instances, self.looks = Parts(), Instances(), Looks(embedder)
         self.identities = Identities(store, self.parts, self._level_to_world, embedder.name)
         self._floor: float | None = None
         self._changed: set[int] = set()
         self._changed_tiles: set[int] = set()
         self._last_seen: dict[int, float] = {}
         self._unreviewed_keyframes = 0
-        restore(store, self.parts, self._instances, self._looks, self.identities)
+        restore(store, self.parts, self.instances, self.looks, self.identities)
 
     def propose(self, keyframe: int, view: View) -> Proposal:
-        segments = segment(Surface(view), self._floor)
-        self._floor = segments.floor
         association = Association(self.parts, view)
+        segments = segment(Surface(view), self._floor, association.known_structure())
+        self._floor = segments.floor
         segments, claims = self.examine(segments, association.unexamined_share(segments))
-        for part in association.apply(segments, self._instances, claims):
+        for part in association.apply(segments, self.instances, claims):
             (self._changed if part > 0 else self._changed_tiles).add(part)
             self._last_seen[part] = view.stamp
-        self._looks.album.add(keyframe, view)
+        self.looks.album.add(keyframe, view)
         self._unreviewed_keyframes += 1
-        # Waiting lets the best view arrive, but it must not leave the album first.
-        return self.catch_up(completely=True) if self._unreviewed_keyframes >= _REVIEW_EVERY else Proposal()
+        return self.catch_up(completely=True) if self._unreviewed_keyframes >= self.review_every else Proposal()
 
     def examine(self, segments: Segments, unexamined_share: float) -> tuple[Segments, Claims | None]:
         """Run the detector, if enough of this view is new to it."""
@@ -71,8 +72,8 @@ class FusionUpdater:
         changed = self.identities.with_siblings(self._changed)
         candidates = self._candidates(changed)
         things, waiting = self.name_all(candidates, None if completely else _LOOKS_PER_SLICE)
-        things = join_namesakes(things, self._named, self._namer.vocabulary)
-        things = [t for t in things if is_object(t, bool(self.identities.owners(t.piece.parts)))]
+        things = join_namesakes(things, self.named)
+        things = without_duplicates([t for t in things if is_object(t, bool(self.identities.owners(t.piece.parts)))])
         # The neighbours were there for context. They are reviewed only if something joined them up.
         reviewed, waiting = self._spread(changed, things), self._spread(waiting, things)
         reviewed -= waiting
@@ -80,7 +81,7 @@ class FusionUpdater:
         proposal = self.identities.reconcile(things, reviewed, self._last_seen)
         for part in reviewed:
             if part not in self.parts:
-                self._looks.forget(part)
+                self.looks.forget(part)
                 self._last_seen.pop(part, None)
         self._changed = waiting
         if completely or not waiting:
@@ -98,25 +99,21 @@ class FusionUpdater:
     def name_all(self, candidates: list[Piece], budget: int | None) -> tuple[list[Thing], set[int]]:
         """The candidates that have a look, and the parts of those that the budget left waiting for one."""
         things, waiting = [], set()
-        looks = [self._looks.recall(piece) for piece in candidates]
+        looks = [self.looks.recall(piece) for piece in candidates]
         for piece, look in sorted(zip(candidates, looks, strict=True), key=lambda p: (p[1] is not None, -p[0].area)):
             while (look is None or not self._changed.isdisjoint(piece.parts)) and (
-                shot := self._looks.next_shot(piece, look, lambda look: self._in_doubt(piece, look))
+                shot := self.looks.next_shot(piece, look, lambda look: is_in_doubt(self.named(piece, look)))
             ):
                 if budget == 0:
                     waiting.update(piece.parts)
                     break
-                look, budget = self._looks.take(piece, shot, look), budget and budget - 1
+                look, budget = self.looks.take(piece, shot, look), budget and budget - 1
             if look is not None:
-                things.append(self._named(piece, look))
+                things.append(self.named(piece, look))
         return things, waiting
 
-    def _in_doubt(self, piece: Piece, look: Look) -> bool:
-        naming = self._named(piece, look).naming
-        return naming.confidence < 0.5 and naming.objectness > 0.6 and naming.misfit < 4
-
-    def _named(self, piece: Piece, look: Look) -> Thing:
-        votes = self._instances.votes[piece.instance] if piece.instance else Counter()
+    def named(self, piece: Piece, look: Look) -> Thing:
+        votes = self.instances.votes[piece.instance] if piece.instance else Counter()
         return Thing(piece, look, self._namer.name(look.embedding, piece, votes))
 
     def _spread(self, parts: set[int], things: list[Thing]) -> set[int]:

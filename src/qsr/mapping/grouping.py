@@ -10,6 +10,8 @@ from qsr.mapping import parts as column
 from qsr.mapping.pieces import Piece, contacts
 from qsr.mapping.segments import Kind
 
+LEAST_SOLID_ANGLE = 0.0012
+"""Steradians: about 18 pixels square to a Kinect. Anything smaller cannot be named."""
 _BESIDE = np.array([0.05, 0.05, np.inf])
 
 
@@ -24,13 +26,8 @@ def group(pieces: list[Piece]) -> list[Piece]:
         body = _body(members)
         detected.append(Piece.joining(body))
         loose += [piece.without_instance() for piece in members if not any(piece is kept for kept in body)]
-    tops = [piece for piece in pieces if piece.kind == Kind.TOP]
-
-    def belong_together(small: Piece, large: Piece, contact: float) -> bool:
-        return _belong_together(small, large, contact, tops)
-
-    joined = join_touching(detected + loose, belong_together)
-    return join_touching(joined, belong_together, reach=0.06)
+    joined = join_touching(detected + loose, _belong_together)
+    return join_touching(joined, _belong_together, reach=0.06)
 
 
 def join_touching(
@@ -63,9 +60,8 @@ def _is_trim(piece: Piece) -> bool:
 def _body(members: list[Piece]) -> list[Piece]:
     """An instance's parts, less what its boxes only happened to frame or what lies on it."""
     sets = DisjointSet(range(len(members)))
-    tops = [piece for piece in members if piece.kind == Kind.TOP]
     whole = Piece.joining(members)
-    kept = [not _is_guest(piece, whole, tops) for piece in members]
+    kept = [not _is_guest(piece, whole) for piece in members]
     for a, b, _ in contacts(members, reach=0.08):
         if kept[a] and kept[b]:
             sets.merge(a, b)
@@ -78,56 +74,66 @@ def _body(members: list[Piece]) -> list[Piece]:
     ]
 
 
-def _is_guest(piece: Piece, whole: Piece, tops: list[Piece]) -> bool:
+def _is_guest(piece: Piece, whole: Piece) -> bool:
     if piece.area > 0.3 * whole.area:
         return False
     stands_out = whole.length > 1.2 and 0.2 < piece.length < 0.8 and piece.contrast(whole) > 18
-    return stands_out or any(_stands_on(piece, top) for top in tops)
+    return stands_out or piece.support in whole.parts
 
 
-def _stands_on(piece: Piece, top: Piece) -> bool:
-    height = top.box.center[2]
-    return bool(
-        piece is not top
-        and piece.box.size[0] < 0.65 * top.box.size[0]
-        and abs(piece.box.bottom - height) < 0.06
-        and (piece.box.top > height + 0.025 or piece.kind == Kind.FLAT)
-        and top.box.contains(piece.box.center[None], _BESIDE - 0.04)[0]
-    )
-
-
-def _belong_together(small: Piece, large: Piece, contact: float, tops: list[Piece]) -> bool:
+def _belong_together(small: Piece, large: Piece, contact: float) -> bool:
+    if small.support in large.parts and large.length > 0.4:
+        return False
     if small.instance and large.instance:
         return contact > 0.5 and small.area > 0.15 * large.area
     similar = small.contrast(large) < 10
+    if large.area > 0.5 and large.kind != Kind.TOP and not similar and not large.instance and small.area > 0.03:
+        return False
     if small.length > 0.3 * large.length and small.share_inside(large, 0.03) > 0.7 and contact > 0.4:
         return True
     if small.instance:
         return False
     if small.kind == Kind.FLAT:
         return small.share_inside(large, 0.05) > 0.8 and large.length < 0.6 or large.kind == Kind.FLAT
-    if any(top.parts[0] in large.parts and _stands_on(small, top) for top in tops):
-        return False
     if small.area < 0.012 and (similar or small.share_inside(large, 0.03) > 0.7):
         return True
-    if similar and small.share_inside(large, 0.05) > 0.8:
+    if similar and small.share_inside(large, 0.05) > 0.8 and large.length < 2.2:
         return True
-    if _hangs_from(small, large) or _hangs_from(large, small):
+    if _is_stick(small) and (_is_stick(large) or large.blends_in < 0.3) and (similar or large.area < 0.3):
         return True
+    if hangs_from(small, large) or hangs_from(large, small):
+        # A top and a solid front may be a counter and its cabinets: their names will tell.
+        return small.area < 0.3
     return large.length < 0.3 and small.length < 0.3 and (similar or contact > 0.3)
 
 
-def _hangs_from(piece: Piece, top: Piece) -> bool:
+def _is_stick(piece: Piece) -> bool:
+    """A leg, a pole or a rail is seldom a thing of its own."""
+    _, middle, longest = np.sort(piece.box.size)
+    return bool(longest > 0.15 and middle < min(0.1, 0.35 * longest))
+
+
+def hangs_from(piece: Piece, top: Piece) -> bool:
     """Legs, rims and sides under a top."""
     return bool(
         top.kind == Kind.TOP
+        and piece.kind != Kind.TOP
         and not piece.instance
         and abs(piece.box.top - top.box.top) < 0.08
-        and piece.share_inside(top, _BESIDE) > 0.8
+        and piece.box.center[2] < top.box.top - 0.06
+        and piece.share_inside(top, _BESIDE) > 0.7
     )
 
 
 def is_worth_naming(piece: Piece) -> bool:
     sightings = piece.surfels[:, column.SIGHTINGS]
-    pixels = piece.area / np.median(piece.surfels[:, column.RANGE]) ** 2
-    return bool(len(sightings) >= 10 and pixels > 0.0012 and (piece.instance or np.percentile(sightings, 75) >= 2))
+    solid_angle = piece.area / np.median(piece.surfels[:, column.RANGE]) ** 2
+    confirmed = piece.instance or np.percentile(sightings, 75) >= 2
+    return bool(confirmed and len(sightings) >= 10 and solid_angle > LEAST_SOLID_ANGLE and shape_odds(piece) > -3.2)
+
+
+def shape_odds(piece: Piece) -> float:
+    """What geometry adds to the log odds of being a whole object: large, compact and steadily segmented."""
+    _, middle, longest = np.sort(piece.box.size) + 0.02
+    belief = piece.surfels[:, column.BELIEF].mean()
+    return float(0.45 * np.log(piece.area) - 1.6 * np.log(longest / middle) + 0.7 * np.log(belief + 1e-3) + 1.1 * bool(piece.instance) + 1.0 * (piece.support is not None and piece.kind != Kind.FLAT))

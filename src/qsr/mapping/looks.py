@@ -13,6 +13,8 @@ from qsr.mapping.pieces import Piece
 from qsr.models.embedder import Embedder
 
 SIDE = 176
+MARGIN = 0.15
+"""Surroundings on each side of a first picture, as a share of the thing. A second takes in more."""
 _LEAST_QUALITY = 8.0
 
 
@@ -58,7 +60,8 @@ class Looks:
         return None
 
     def take(self, piece: Piece, shot: Shot, earlier: Look | None) -> Look:
-        picture, mask = cut_out(shot.view, piece.points, SIDE)
+        margin = MARGIN if earlier is None else 2 * MARGIN
+        picture, mask = cut_out(shot.view, piece.points, SIDE, margin)
         embedding = self.embedder.embed_picture(picture, mask)
         small = cv2.resize(picture[..., ::-1], (72, 72), interpolation=cv2.INTER_AREA)
         thumbnail = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 70])[1].tobytes()

@@ -43,6 +43,7 @@ class Mapper:
         source: str = "",
         resume: bool = False,
         settings: MappingSettings | None = None,
+        updater: Callable[[MapStore, Vocabulary, Detector, Embedder], Updater] = FusionUpdater,
     ) -> None:
         self._settings = settings = settings or MappingSettings()
         path = Path(path).expanduser()
@@ -61,16 +62,13 @@ class Mapper:
             self.store.start_run(source)
             vocabulary = load_vocabulary(settings.vocabulary, self.scene.terms)
             self.store.set_terms(vocabulary.own_terms)
-            self._updater = self._make_updater(vocabulary, *models)
+            self._updater = updater(self.store, vocabulary, *models)
             stack.pop_all()
         self._world_to_level = levelling(self.scene.up)
         self._gates: dict[str, KeyframeGate] = {}
         self._uncommitted: list[Keyframe] = []
         self.keyframes = 0
         self._last_view: View | None = None
-
-    def _make_updater(self, vocabulary: Vocabulary, detector: Detector, embedder: Embedder) -> Updater:
-        return FusionUpdater(self.store, vocabulary, detector, embedder)
 
     def __enter__(self) -> "Mapper":
         return self

@@ -8,11 +8,12 @@ from scipy.special import softmax
 
 from qsr.geometry.arrays import Floats
 from qsr.mapping.pieces import Piece
+from qsr.mapping.segments import Kind
 from qsr.models.embedder import Embedder
 from qsr.scene.terms import PLACES
 from qsr.scene.vocabulary import Term, Vocabulary
 
-SHARPNESS = 120.0
+SHARPNESS = 100.0
 """Log odds per unit of cosine similarity."""
 _COMMONNESS = {1: -2.0, 2: 0.0, 3: 1.5}
 
@@ -32,7 +33,7 @@ class Naming:
 
 class Namer:
     def __init__(self, vocabulary: Vocabulary, embedder: Embedder) -> None:
-        self.vocabulary = vocabulary
+        self._vocabulary = vocabulary
         self._terms = terms = vocabulary.terms
         self._texts = embedder.embed_texts([f"a photo of a {term.name}." for term in terms])
         self._sizes, self._heights = np.log([t.size for t in terms]), np.log([t.height for t in terms])
@@ -46,12 +47,15 @@ class Namer:
             self._is_kind_of[index, broader] = 1
 
     def name(self, embedding: Floats, piece: Piece, votes: Counter[str]) -> Naming:
-        by_look = softmax(SHARPNESS * (self._texts @ embedding) + self._commonness + self._support(votes))
+        odds = SHARPNESS * (self._texts @ embedding) + self._commonness + self._support(votes)
+        # A flat thing was found because it differs from its wall or ceiling, which still fills the picture.
+        structure_odds = -3.0 if piece.kind == Kind.FLAT else 3.0 * piece.is_outermost
+        by_look = softmax(odds + structure_odds * ~self._is_object)
         weighed = by_look * np.exp(-self._misfits(piece))
         chances = weighed / weighed.sum()
         totals = chances.astype(np.float32) @ self._is_kind_of
         # The narrowest name that is likely enough: "chair" when the kinds of chair split the vote.
-        best = int(np.argmax(np.where(self._is_object, np.sqrt(chances) * totals, -1)))
+        best = int(np.argmax(np.where(self._is_object, chances * np.sqrt(totals), -1)))
         others = np.where(self._is_object, chances, 0)
         others[best] = 0
         return Naming(
@@ -70,7 +74,7 @@ class Namer:
         """The detector knows few names, so its vote goes to the narrower ones too."""
         support = np.zeros(len(self._terms))
         for label, count in votes.items():
-            if (term := self.vocabulary.find(label)) and term.name in self._index:
+            if (term := self._vocabulary.find(label)) and term.name in self._index:
                 support += self._is_kind_of[:, self._index[term.name]] * count / (votes.total() + 100)
         return 4 * support
 
@@ -80,7 +84,7 @@ class Namer:
         as_seen = self._size_misfits(piece.length, box.size[2])
         if piece.floor is None:
             return as_seen
-        bottom, top = box.bottom - piece.floor, box.top - piece.floor
+        bottom, top = box.bottom - piece.floor, max(box.top - piece.floor, 0)
         # Legs are thin and often hidden, so furniture may reach down further than was seen.
         on_floor = self._size_misfits(max(piece.length, top), top) + min(bottom / 0.4, 2.0 if piece.length > 0.35 else 6)
         places = np.column_stack([

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
+from scipy.spatial import KDTree
 
 from qsr.geometry.arrays import Floats, Ints, Mask
 from qsr.geometry.cells import cell_keys
@@ -36,6 +37,10 @@ class Piece:
     """The share of it that also has their colour."""
     floor: float | None
     """The height of the floor under it."""
+    is_outermost: bool = False
+    """Whether it is a large upright plane with nothing behind it, as a wall is."""
+    support: int | None = None
+    """The part that it stands on."""
 
     @classmethod
     def of(cls, part: int, surfels: Floats, on_structure: Floats, blends_in: float, floor: float | None) -> "Piece":
@@ -73,6 +78,8 @@ class Piece:
             np.average([p.on_structure for p in pieces], axis=0, weights=[p.area for p in pieces]),
             float(np.average([p.blends_in for p in pieces], weights=[p.area for p in pieces])),
             main.floor,
+            main.is_outermost,
+            min(pieces, key=lambda piece: piece.box.bottom + (piece.support is None) * 0.05).support,
         )
 
     def without_instance(self) -> "Piece":
@@ -117,7 +124,41 @@ def pieces_of(parts: Parts, ids: list[int], last_floor: float | None) -> list[Pi
         if len(rows) >= 3:
             floor = _floor_under(surfels[rows[0], column.POSITION], ground, last_floor)
             pieces.append(Piece.of(part, surfels[rows], against[rows].mean(axis=0), float(blends[rows].mean()), floor))
-    return pieces
+    everything = np.concatenate([surfels[::9, column.POSITION], structure[:, column.POSITION]])
+    level = surfels[:, column.NORMAL][:, 2] > 0.9
+    tops, top_parts = KDTree(surfels[level, column.POSITION]), np.array(ids)[slots[level]]
+    return [
+        replace(piece, is_outermost=_is_outermost(piece, everything), support=_support(piece, tops, top_parts))
+        for piece in pieces
+    ]
+
+
+def _support(piece: Piece, tops: KDTree, top_parts: Ints) -> int | None:
+    """A level surface that reaches out all round its foot. A seat does not, round the back of its chair."""
+    box = piece.box
+    if piece.length > 1.3 or (box.size[2] < 0.02 and piece.kind != Kind.FLAT):
+        return None
+    foot = np.array([*box.center[:2], box.bottom - 0.01])
+    rows = np.array(tops.query_ball_point(foot, box.size[0] / 2 + 0.1), np.intp)
+    offsets = tops.data[rows] - foot
+    ring = (np.abs(offsets[:, 2]) < 0.045) & (np.hypot(*offsets[:, :2].T) > 0.4 * box.size[0])
+    ring &= (top_parts[rows] != piece.parts[0]) & (offsets[:, 2] + foot[2] < box.top - 0.02 * (piece.kind != Kind.FLAT) + 0.02 * (piece.kind == Kind.FLAT))
+    sectors = (np.arctan2(offsets[ring, 1], offsets[ring, 0]) // (np.pi / 4)).astype(np.intp) % 8
+    if np.count_nonzero(np.bincount(sectors) >= 2) < 5:
+        return None
+    return int(np.bincount(top_parts[rows[ring]]).argmax())
+
+
+def _is_outermost(piece: Piece, everything: Floats) -> bool:
+    if piece.area < 0.3 or piece.instance:
+        return False
+    normal = piece.surfels[:, column.NORMAL].mean(axis=0)
+    if np.hypot(*normal[:2]) < 0.7 or abs(normal[2]) > 0.2:
+        return False
+    axes = np.array([normal[:2], [-normal[1], normal[0]]]) / np.hypot(*normal[:2])
+    ahead, along = axes @ (everything[:, :2] - np.median(piece.points[:, :2], axis=0)).T
+    behind = (ahead < -0.18) & (ahead > -0.8) & (np.abs(along) < piece.box.size[0] / 2 + 0.1)
+    return bool(np.count_nonzero(behind) < 15 * piece.area)
 
 
 def _without_strays(surfels: Floats, slots: Ints) -> tuple[Floats, Ints, Mask]:

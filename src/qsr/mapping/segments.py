@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
-import cv2
 import numpy as np
 
 from qsr.geometry.arrays import Floats, Image, Ints, Mask
 from qsr.mapping.flat_things import flat_things
 from qsr.mapping.surface import Plane, Surface, connected
+from qsr.mapping.view import CONTRAST_WEIGHTS
 
 _LEAST_PIXELS = 12
 
@@ -23,16 +23,11 @@ class Kind(IntEnum):
     WALL = 4
     CEILING = 5
 
-    @property
-    def is_structure(self) -> bool:
-        return self >= Kind.FLOOR
 
 
 @dataclass(frozen=True)
 class Segments:
     surface: Surface
-    color: Image
-    """The size of `labels`."""
     labels: Ints
     """A segment number for each pixel; 0 is none."""
     kinds: Ints
@@ -40,10 +35,9 @@ class Segments:
     floor: float | None
 
 
-def segment(surface: Surface, floor: float | None) -> Segments:
+def segment(surface: Surface, floor: float | None, known_structure: Floats) -> Segments:
     """`floor` is the height at which the floor was last seen."""
     view = surface.view
-    color = np.asarray(cv2.resize(view.color, view.depth.shape[::-1], interpolation=cv2.INTER_AREA))
     planes = surface.planes(least_area=0.06)
     floor = _floor_height(surface, planes, floor)
     labels, kinds = np.zeros(view.depth.shape, np.int32), [Kind.SOLID]
@@ -54,16 +48,26 @@ def segment(surface: Surface, floor: float | None) -> Segments:
 
     if floor is not None:
         claim(surface.valid & (np.abs(surface.points[2] - floor) < 0.01 + surface.tolerance), Kind.FLOOR)
+    backgrounds: list[Plane] = []
+    walls: list[Plane] = []
     for plane in planes:
-        if (kind := _kind_of(plane, surface, floor)) != Kind.SOLID:
+        kind = _kind_of(plane, surface, floor, known_structure)
+        if kind == Kind.WALL and any(_hangs_on(plane, wall) for wall in walls):
+            continue
+        if kind != Kind.SOLID:
             claim(plane.mask, kind)
+        if kind == Kind.WALL:
+            walls.append(plane)
+            # The same wall, seen between legs and through shelves.
+            claim(_of_its_color(connected(surface.lying_in(plane) & (labels == 0)), plane, view.lab), kind)
+        if plane.area > 0.25 and kind != Kind.FLOOR:
+            backgrounds.append(plane)
     pieces = _convex_pieces(surface, surface.valid & (labels == 0))
     labels = np.where(pieces > 0, pieces + len(kinds) - 1, labels)
     kinds += [Kind.SOLID] * int(pieces.max())
-    backgrounds = [p for p in planes if p.area > 0.25 and _kind_of(p, surface, floor) != Kind.FLOOR]
-    for mask in flat_things(surface, color, backgrounds):
+    for mask in flat_things(surface, backgrounds):
         claim(mask, Kind.FLAT)
-    return Segments(surface, color, labels, np.array(kinds), floor)
+    return Segments(surface, labels, np.array(kinds), floor)
 
 
 def _floor_height(surface: Surface, planes: list[Plane], last: float | None) -> float | None:
@@ -84,17 +88,47 @@ def _floor_height(surface: Surface, planes: list[Plane], last: float | None) -> 
     return last
 
 
-def _kind_of(plane: Plane, surface: Surface, floor: float | None) -> Kind:
+def _kind_of(plane: Plane, surface: Surface, floor: float | None, known_structure: Floats) -> Kind:
     ground = surface.view.position[2] - 1.2 if floor is None else floor
     if plane.normal[2] > 0.95:
         return Kind.FLOOR if floor is not None and plane.center[2] < floor + 0.08 else Kind.TOP
-    if plane.normal[2] < -0.7 and plane.center[2] > ground + 2.1 and plane.area > 0.3:
+    if plane.area < 0.3:
+        return Kind.SOLID
+    known = known_structure[plane.mask].sum() > 0.4 * plane.area
+    if plane.normal[2] < -0.7 and (known or plane.center[2] > ground + 2.1):
         return Kind.CEILING
-    if abs(plane.normal[2]) < 0.15 and plane.area > 0.6:
-        heights: Floats = surface.points[2][plane.mask]
-        if heights.max() > ground + 2.25 and np.ptp(heights) > 1.4:
-            return Kind.WALL
+    if abs(plane.normal[2]) < 0.15 and (known or (plane.area > 0.6 and _is_wall(plane, surface, ground))):
+        return Kind.WALL
     return Kind.SOLID
+
+
+def _hangs_on(plane: Plane, wall: Plane) -> bool:
+    """From afar a picture passed for its wall; a nearer view shows it standing proud."""
+    proud = wall.normal @ (plane.center - wall.center)
+    return bool(plane.normal @ wall.normal > 0.97 and 0.005 < proud < 0.15 and plane.area < min(1.5, wall.area / 2))
+
+
+def _is_wall(plane: Plane, surface: Surface, ground: float) -> bool:
+    """Taller than furniture; or, for a camera that looks down, wide and high with nothing behind it."""
+    x, y, heights = surface.points[:, ::2, ::2][:, plane.mask[::2, ::2]]
+    if heights.max() > ground + 2.25:
+        return bool(np.ptp(heights) > 1.4)
+    if heights.max() < ground + 1.1 or np.ptp(heights) < 0.9 or np.ptp(x * plane.normal[1] - y * plane.normal[0]) < 1.3:
+        return False
+    points = surface.points[:, ::4, ::4][:, surface.valid[::4, ::4]]
+    offsets = plane.normal @ points - plane.normal @ plane.center
+    # Far behind is another room, through a door. Close behind is the wall that this stands against.
+    backed = np.mean((offsets < -0.2) & (offsets > -0.9) & (points[2] > ground + 0.3))
+    return bool(backed < 0.01 and np.mean(points[2][np.abs(offsets) < 1] > heights.max() + 0.15) < 0.01)
+
+
+def _of_its_color(regions: Ints, plane: Plane, lab: Image) -> Mask:
+    """The regions that have the plane's colour; the others hang on it."""
+    inside = regions > 0
+    differences = np.abs(lab[inside] - np.median(lab[::3, ::3][plane.mask[::3, ::3]], axis=0)) @ CONTRAST_WEIGHTS
+    sizes = np.bincount(regions[inside], minlength=1)
+    alike: Mask = (sizes >= _LEAST_PIXELS) & (np.bincount(regions[inside], differences, 1) < 14 * sizes)
+    return alike[regions]
 
 
 def _convex_pieces(surface: Surface, free: Mask) -> Ints:

@@ -12,7 +12,7 @@ class MappingSettings(BaseModel):
 
     max_range: float = Field(5.0, ge=0.5, le=20, description="Depth beyond this many metres is ignored.")
     new_coverage: float = Field(
-        0.2, ge=0, le=1, description="A frame is mapped when this share of it is new to the last keyframe."
+        0.25, ge=0, le=1, description="A frame is mapped when this share of it is new to the last keyframe."
     )
     revisit_seconds: float = Field(
         2.0, gt=0, description="A frame is mapped after this long even if the camera stands still."

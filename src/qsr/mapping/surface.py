@@ -99,10 +99,18 @@ class Surface:
         if spread[1] < 0.02**2:
             return None
         normal *= np.sign(normal @ (self.view.position - center))
-        distance = (normal @ self.points.reshape(3, -1)).reshape(region.shape) - normal @ center
-        near = free & (np.abs(distance) < self.tolerance)
+        near = free & self._near(normal, center)
         mask = near & grown(region & near, 3)
         return Plane(mask, normal, center, float(self.area[mask].sum()))
+
+    def lying_in(self, plane: Plane) -> Mask:
+        """Every pixel in `plane`, joined to it or not, but none of a surface that only crosses it."""
+        facing = np.tensordot(plane.normal, self.normals, 1) > 0.85
+        return self.valid & self._near(plane.normal, plane.center) & grown(facing & self.continuous, 2)
+
+    def _near(self, normal: Floats, center: Floats) -> Mask:
+        near: Mask = np.abs(np.tensordot(normal, self.points, 1) - normal @ center) < self.tolerance
+        return near
 
 
 def connected(mask: Mask) -> Ints:

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
+from scipy.special import expit
 
-from qsr.mapping.looks import Look
+from qsr.geometry.boxes import inside
+from qsr.mapping.grouping import hangs_from, shape_odds
+from qsr.mapping.looks import Look, bounds_of
 from qsr.mapping.naming import Naming
 from qsr.mapping.pieces import Piece, contacts
-from qsr.scene.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,7 @@ class Thing:
     naming: Naming
 
 
-def join_namesakes(things: list[Thing], name: Callable[[Piece, Look], Thing], vocabulary: Vocabulary) -> list[Thing]:
+def join_namesakes(things: list[Thing], name: Callable[[Piece, Look], Thing]) -> list[Thing]:
     """Join neighbours that look like the same kind of thing, as long as one such thing could be that large."""
     things = [thing for thing in things if thing.naming.objectness > 0.2]
     sets, grown = DisjointSet(range(len(things))), dict(enumerate(things))
@@ -28,19 +30,44 @@ def join_namesakes(things: list[Thing], name: Callable[[Piece, Look], Thing], vo
         if first == second:
             continue
         small, large = grown[first], grown[second]
-        if not _alike(small, large):
+        under_top = _is_under_top(small, large) or _is_under_top(large, small)
+        alike = _alike(small, large)
+        if not (under_top or alike or _is_stacked(small, large)):
             continue
-        blend = small.look.embedding * small.piece.area + large.look.embedding * large.piece.area
+        blend = sum(t.look.embedding * t.piece.area * t.naming.confidence**2 for t in (small, large))
         look = Look(blend / np.linalg.norm(blend), large.look.quality, large.look.keyframes, large.look.bounds, large.look.thumbnail)
         whole = name(Piece.joining([large.piece, small.piece]), look)
-        if _is_one(small, large, whole):
+        if under_top or (_is_one(small, large, whole) if alike else whole.naming.misfit < max(small, large, key=_odds).naming.misfit + 0.2):
             sets.merge(a, b)
             del grown[first], grown[second]
             grown[sets[a]] = whole
     return list(grown.values())
 
 
+def _is_under_top(body: Thing, top: Thing) -> bool:
+    return not _is_slab(top) and hangs_from(body.piece, top.piece)
+
+
+def _is_stacked(a: Thing, b: Thing) -> bool:
+    """Something unconvincing straight under a sure thing is its foot, as with a lamp or a plant."""
+    foot, body = sorted((a, b), key=lambda thing: thing.piece.box.center[2])
+    return (
+        _odds(foot) < 0 < _odds(body)
+        and foot.piece.box.size[0] < 1.3 * body.piece.box.size[0]
+        and foot.piece.box.top < body.piece.box.center[2]
+        and foot.piece.blends_in < 0.3
+        and foot.piece.share_inside(body.piece, np.array([0.05, 0.05, np.inf])) > 0.8
+    )
+
+
+def _is_slab(thing: Thing) -> bool:
+    """A top that is a thing of its own, such as a countertop."""
+    return thing.naming.term.height[0] < 0.1 and thing.naming.confidence > 0.5 and thing.piece.length > 0.6
+
+
 def _alike(small: Thing, large: Thing) -> bool:
+    if any(_is_slab(a) and hangs_from(b.piece, a.piece) for a, b in [(small, large), (large, small)]):
+        return False
     if small.naming.term == large.naming.term:
         return True
     theirs = {**large.naming.resembles, large.naming.term.name: 1.0}
@@ -50,6 +77,8 @@ def _alike(small: Thing, large: Thing) -> bool:
 def _is_one(small: Thing, large: Thing, whole: Thing) -> bool:
     if whole.naming.misfit > large.naming.misfit + 0.7:
         return False
+    if small.piece.support in large.piece.parts and small.naming.term != large.naming.term:
+        return False
     if small.piece.share_inside(large.piece, 0.05) > 0.6:
         return True
     if small.piece.instance and large.piece.instance:
@@ -58,7 +87,42 @@ def _is_one(small: Thing, large: Thing, whole: Thing) -> bool:
     return small.naming.misfit > 1.5 or small.piece.area < 0.35 * large.piece.area or whole.naming.misfit < large.naming.misfit - 0.5
 
 
+def without_duplicates(things: list[Thing]) -> list[Thing]:
+    """Leave out what lies within a larger thing and only repeats it: a drawer front, a seat, a branch."""
+    bounds = np.array([bounds_of(thing.piece.points) for thing in things]).reshape(-1, 2, 3)
+    within = inside(bounds.mean(axis=1), bounds)
+    return [
+        thing
+        for thing, hosts in zip(things, within, strict=True)
+        if not any(_repeats(thing, things[host]) for host in np.flatnonzero(hosts))
+    ]
+
+
+def _repeats(thing: Thing, host: Thing) -> bool:
+    piece = thing.piece
+    if piece.area > 0.5 * host.piece.area or piece.share_inside(host.piece, 0.04) < 0.8:
+        return False
+    if thing.naming.term == host.naming.term:
+        return _odds(thing) < _odds(host)
+    return piece.support is None and _odds(thing) < min(0, _odds(host)) and (piece.contrast(host.piece) < 12 or thing.naming.confidence < 0.4)
+
+
 def is_object(thing: Thing, already_mapped: bool) -> bool:
     """What is in the map gets the benefit of the doubt, so that it does not come and go."""
-    naming, slack = thing.naming, 0.7 if already_mapped else 1.0
-    return naming.objectness > 0.6 * slack and naming.misfit * slack < 4 and naming.confidence > 0.15 * slack
+    return thing.naming.objectness > 0.4 and _odds(thing) > (-1.8 if already_mapped else -1.2)
+
+
+def _odds(thing: Thing) -> float:
+    """The log odds that this is a whole object: a logistic fit to mapped scenes with known truth."""
+    naming = thing.naming
+    return shape_odds(thing.piece) + 1.8 * naming.confidence + 2.2 * naming.objectness - 0.8 * naming.misfit - 1.5
+
+
+def wholeness(thing: Thing) -> float:
+    """How likely it is that this is all of an object, and nothing more."""
+    return float(expit(_odds(thing) + 1))
+
+
+def is_in_doubt(thing: Thing) -> bool:
+    """Whether a second look could change its name, or whether it is mapped."""
+    return thing.naming.confidence < 0.55 and _odds(thing) > -1.8

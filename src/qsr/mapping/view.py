@@ -1,6 +1,7 @@
 """A frame made ready for mapping: reduced, and posed in level coordinates (z up)."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -10,6 +11,8 @@ from qsr.geometry.arrays import Floats, Image, Ints
 from qsr.geometry.camera import Camera
 from qsr.geometry.poses import transform
 
+CONTRAST_WEIGHTS = np.array([0.4, 1, 1], np.float32)
+"""For differences in `View.lab`: lightness counts for less, as shading changes it."""
 _GEOMETRY_PIXELS = 320 * 240
 _COLOR_PIXELS = 960 * 540
 
@@ -53,6 +56,15 @@ class View:
             color = np.asarray(cv2.resize(color, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA))
         usable = np.where((depth > 0.1) & (depth < max_range), depth, 0).astype(np.float32)
         return cls(color, usable, images.camera.resized(*size), camera_to_level, stamp)
+
+    @cached_property
+    def small_color(self) -> Image:
+        """The size of `depth`."""
+        return np.asarray(cv2.resize(self.color, self.depth.shape[::-1], interpolation=cv2.INTER_AREA), np.uint8)
+
+    @cached_property
+    def lab(self) -> Image:
+        return np.asarray(cv2.cvtColor(self.small_color, cv2.COLOR_RGB2Lab), np.uint8)
 
     @property
     def position(self) -> Floats:

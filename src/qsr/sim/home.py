@@ -45,7 +45,7 @@ class Home:
             seen = None if frames_seen is None else frames_seen.get(thing.id, 0)
             entry = {"id": thing.id, "label": thing.label, **_extent(thing.bounds), "frames_seen": seen}
             if seen is None or seen >= MIN_SIGHTINGS:
-                objects.append(entry | {"color": thing.color, "room": thing.room})
+                objects.append(entry | {"color_name": thing.color, "room": thing.room})
             elif seen:
                 unlabelled.append(entry | {"label": "undefined"})
             if seen != 0:
