@@ -12,6 +12,9 @@
     <transport_descriptor>
       <transport_id>other_computers</transport_id>
       <type>UDPv4</type>
+      <!-- Linux caps these at net.core.wmem_max and net.core.rmem_max. -->
+      <sendBufferSize>8388608</sendBufferSize>
+      <receiveBufferSize>8388608</receiveBufferSize>
     </transport_descriptor>
   </transport_descriptors>
   <participant profile_name="qsr" is_default_profile="true">

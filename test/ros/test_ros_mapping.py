@@ -1,6 +1,5 @@
 """The nodes with the real mapper and models."""
 
-import json
 import math
 from types import SimpleNamespace
 
@@ -164,28 +163,23 @@ def test_a_map_is_continued_in_its_frame_from_compressed_images_and_late_odometr
     assert_finds_sofa([match.center for match in answer.matches], room)
 
 
-def test_the_kitchen_over_dds_answers_as_its_offline_map_does(shared_data, player, qsr_command, tmp_path):
-    kitchen, up = shared_data / "recordings/kitchen", "0.01 -0.90 -0.43"
-    mapped = qsr_command("map", kitchen, "-o", tmp_path / "offline", "--up", up)
-    assert mapped.returncode == 0, mapped.stderr
+def test_the_kitchen_over_dds_answers_as_its_offline_map_does(shared_data, player, tmp_path):
+    up = "0.01 -0.90 -0.43"
+    kitchen = qsr.open_recording(shared_data / "recordings/kitchen", RecordingSettings(up=up))
+    scene = qsr.map_recording(kitchen, tmp_path / "offline")
     # A backlog that holds the whole recording, so that the result does not depend on this computer's speed.
-    parameters = {"map": str(tmp_path / "live"), "recording.up": up, "backlog": 400}
+    parameters = {"map": str(tmp_path / "live"), "recording.up": up, "backlog": 2 * len(kitchen)}
     player.watched += [start_node(name, parameters) for name in ("mapper", "grounding")]
-    player.play(qsr.open_recording(kitchen, RecordingSettings(up=up)), rate=15)
+    player.play(kitchen, rate=7.5)  # as it was filmed
 
-    expected = {
-        "mugs": "found",
-        "chairs": "found",
-        "the red game controller": "found",
-        "an elephant": "not_found",
-    }
-    offline = {
-        q: json.loads(qsr_command("query", tmp_path / "offline", q, "--json").stdout) for q in expected
-    }
+    expected = dict.fromkeys(["mugs", "chairs", "the red game controller"], "found")
+    expected["an elephant"] = "not_found"
+    offline = {question: qsr.Grounder().ask(scene, question) for question in expected}
     live = {question: player.ask(question) for question in expected}
-    assert {question: answer["status"] for question, answer in offline.items()} == expected
-    assert {question: answer.status for question, answer in live.items()} == expected
+    for answers in (offline, live):
+        texts = [answer.text for answer in answers.values()]
+        assert {question: answer.status for question, answer in answers.items()} == expected, texts
     for question, answer in live.items():
         for best in answer.matches[:1]:
-            centers = [match["center"] for match in offline[question]["matches"]]
+            centers = [match.center for match in offline[question].matches]
             assert min(math.dist(convert.xyz(best.center), center) for center in centers) < 0.25, question

@@ -25,6 +25,7 @@ from qsr.geometry.arrays import Floats
 from qsr_ros.topics import PATIENCE, Input, published_topics, resolved
 
 _PAIRING_QUEUE = 30
+_DISCOVERY = 3.0  # seconds; Fast DDS often takes over two, and until then every topic is missing
 
 
 @dataclass(frozen=True)
@@ -89,8 +90,7 @@ class CameraInput:
         if self._flowing:
             return []
         if self._refusal or not self.topics:
-            # Discovery takes a moment, and until then every topic is missing.
-            return [self._refusal] if time.monotonic() - self._started > PATIENCE else []
+            return [self._refusal] if time.monotonic() - self._started > _DISCOVERY else []
         if silent := [problem for source in self._inputs.values() if (problem := source.silence())]:
             return silent
         color, depth = self._inputs["color"], self._inputs["depth"]

@@ -1,6 +1,7 @@
 """Saying what a node is doing, and why it is not, on /diagnostics and in the log."""
 
 import re
+import time
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
@@ -8,6 +9,7 @@ from rclpy.node import Node
 
 from qsr.frames.settings import RecordingSettings
 from qsr_ros.convert import key_values
+from qsr_ros.topics import PATIENCE
 
 
 class Health:
@@ -16,6 +18,7 @@ class Health:
         # Absolute, as in diagnostic_updater: one aggregator serves every namespace.
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._logged: set[str] = set()
+        self._troubled_at = 0.0
 
     def report(self, state: str, problems: list[str], values: dict[str, Any]) -> None:
         """Publish a status; a problem is logged when it begins."""
@@ -24,9 +27,11 @@ class Health:
         current = {re.sub(r"\d+\.\d+|\d+ s\b", "", problem): problem for problem in problems}
         for key in current.keys() - self._logged:
             self._node.get_logger().warning(current[key])
-        if self._logged and not current:
+        if current:
+            self._logged, self._troubled_at = set(current), time.monotonic()
+        elif self._logged and time.monotonic() - self._troubled_at > 2 * PATIENCE:  # the next takes a while
+            self._logged = set()
             self._node.get_logger().info("no problem remains")
-        self._logged = set(current)
         status = DiagnosticStatus(
             level=DiagnosticStatus.ERROR if problems else DiagnosticStatus.OK,
             name=self._node.get_fully_qualified_name(),
