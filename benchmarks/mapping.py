@@ -1,6 +1,6 @@
 """Times QSR's mapper against the every-keyframe baseline, and scores both where there is a truth.json.
 
-    python benchmarks/mapping.py RECORDING... [--simulated N]
+python benchmarks/mapping.py RECORDING... [--simulated N]
 """
 
 import argparse
@@ -20,7 +20,8 @@ from qsr.frames.recording import open_recording
 from qsr.mapping.fusion import FusionUpdater
 from qsr.mapping.mapper import Mapper
 from qsr.mapping.settings import MappingSettings
-from qsr.sim.home import FIRST_TEST_SEED, make_home
+from qsr.sim import FIRST_TEST_SEED
+from qsr.sim.home import make_home
 from qsr.sim.recording import SimulatedRecording
 
 METRICS = ("found", "precision", "retrieval", "duplicates", "spurious")
@@ -72,7 +73,10 @@ def report(path, name, baseline):
     # A process of its own, so that peak memory is this run's.
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         row = pool.apply(measure, (path, baseline))
-    cells = [str(round(row[column], 2 if column == "map MiB" else 1)) if column in row else "" for column in COLUMNS]
+    cells = [
+        str(round(row[column], 2 if column == "map MiB" else 1)) if column in row else ""
+        for column in COLUMNS
+    ]
     print("|", " | ".join([name, "baseline" if baseline else "QSR", *cells]), "|", flush=True)
     return row
 
@@ -80,7 +84,9 @@ def report(path, name, baseline):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("recordings", nargs="*", type=Path)
-    parser.add_argument("--simulated", type=int, default=0, metavar="N", help="also N held-out simulated homes")
+    parser.add_argument(
+        "--simulated", type=int, default=0, metavar="N", help="also N held-out simulated homes"
+    )
     parser.add_argument("--no-baseline", action="store_true")
     arguments = parser.parse_args()
     print("|", " | ".join(["recording", "mapper", *COLUMNS]), "|\n|" + "---|" * (len(COLUMNS) + 2))
@@ -96,7 +102,9 @@ def main():
                 ratios[path.name] = report(path, path.name, baseline=True)["seconds"] / ours["seconds"]
     if ratios:
         each = ", ".join(f"{name} {ratio:.1f}x" for name, ratio in ratios.items())
-        print(f"\nFaster than the baseline: {each}; geometric mean {statistics.geometric_mean(ratios.values()):.1f}x")
+        print(
+            f"\nFaster than the baseline: {each}; geometric mean {statistics.geometric_mean(ratios.values()):.1f}x"
+        )
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The `qsr` command. Commands import the library when they run, so that `--help` is instant."""
 
+import io
 import logging
 import sys
 
@@ -7,7 +8,9 @@ import typer
 
 from qsr.cli import evaluate, importing, objects
 from qsr.cli.check import check
+from qsr.cli.demo import demo
 from qsr.cli.draw import draw
+from qsr.cli.mapping import map_command
 from qsr.cli.query import query
 from qsr.cli.simulate import simulate
 from qsr.errors import QsrError
@@ -18,7 +21,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(demo)
 app.command()(check)
+app.command("map")(map_command)
 app.command("objects")(objects.objects)
 app.command("import")(importing.import_objects)
 app.command()(query)
@@ -29,6 +34,8 @@ app.add_typer(evaluate.app, name="eval")
 
 def main() -> None:
     logging.basicConfig(format="%(message)s", level=logging.WARNING)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A robot's locale is often plain ASCII.
     try:
         app()
     except (QsrError, OSError) as error:

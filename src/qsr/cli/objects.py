@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from qsr.cli.common import AsJson, MapPath, print_json
+from qsr.cli.common import AsJson, MapPath, print_json, printable
 
 if TYPE_CHECKING:
     from qsr.scene.scene_map import SceneMap
@@ -27,7 +27,7 @@ def _print_table(scene: "SceneMap") -> None:
 
     rows = [("id", "label", "center (m)", "size (m)", "room", "description")]
     for item in scene:
-        texts = map(_printable, (str(item.id), item.label, item.room or "", item.description))
+        texts = map(printable, (str(item.id), item.label, item.room or "", item.description))
         id, label, room, description = texts
         rows.append((id, label, _metres(item.center, " "), _metres(item.size or (), " x"), room, description))
     shown = [index for index in range(len(rows[0])) if any(row[index] for row in rows[1:])]
@@ -35,13 +35,8 @@ def _print_table(scene: "SceneMap") -> None:
     for row in rows if shown else ():
         print("  ".join(row[i] + " " * (width - cell_len(row[i])) for i, width in widths.items()).rstrip())
     count = f"{len(scene)} object{'s' * (len(scene) != 1)}"
-    print(f"{count} in frame {_printable(scene.frame)}, revision {scene.revision}")
+    print(f"{count} in frame {printable(scene.frame)}, revision {scene.revision}")
 
 
 def _metres(values: Iterable[float], between: str) -> str:
     return between.join(f"{value:5.2f}" for value in values)
-
-
-def _printable(text: str) -> str:
-    """Line breaks and terminal escapes are shown, not obeyed."""
-    return text if text.isprintable() else repr(text)[1:-1]

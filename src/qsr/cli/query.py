@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from qsr.cli.common import AsJson, MapPath, print_json
-from qsr.cli.objects import _printable
+from qsr.cli.common import AsJson, MapPath, print_json, printable
 from qsr.errors import InputError
 
 _SHOWN = 10
@@ -42,9 +41,9 @@ def query(
     if as_json:
         print_json(answer.to_dict())
         return
-    print(_printable(f"{answer.status}: {answer.text}"))
+    print(printable(f"{answer.status}: {answer.text}"))
     for match in answer.matches[:_SHOWN]:
         position = " ".join(f"{value:6.2f}" for value in match.center)
-        print(_printable(f"{match.id!s:>6}  {match.score:.2f}  {position}  {match.reason}"))
+        print(printable(f"{match.id!s:>6}  {match.score:.2f}  {position}  {match.reason}"))
     if len(answer.matches) > _SHOWN:
         print(f"and {len(answer.matches) - _SHOWN:,} more, which --json lists")

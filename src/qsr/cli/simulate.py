@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from qsr.cli.common import progress_bar
+
 
 def simulate(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FOLDER", help="A new folder to write.")],
@@ -12,15 +14,10 @@ def simulate(
     rooms: Annotated[int, typer.Option(help="How many rooms, from 1 to 5.")] = 3,
 ) -> None:
     """Record a walk through a simulated home, with the truth about its objects."""
-    from rich.console import Console
-    from rich.progress import Progress
-
     from qsr.sim.home import make_home
     from qsr.sim.recording import SimulatedRecording
 
     recording = SimulatedRecording(make_home(seed, rooms))
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        task = progress.add_task("Rendering", total=len(recording))
-        recording.write(output, on_frame=lambda: progress.advance(task))
+    with progress_bar("Rendering", len(recording)) as advance:
+        recording.write(output, on_frame=advance)
     print(f"Wrote {len(recording)} frames and truth.json to {output}")

@@ -17,10 +17,10 @@ class UprightBox:
 
     @classmethod
     def around(cls, points: Floats) -> "UprightBox":
-        """The box of least footprint around (N, 3) points with z up, ignoring a few strays."""
+        """The box that hugs (N, 3) points with z up, ignoring a few strays."""
         origin = points[0].astype(float)
         offsets = points[:: len(points) // 2000 + 1] - origin
-        yaw = np.radians(cv2.minAreaRect(offsets[:, :2].astype(np.float32))[2])
+        yaw = _hugging_yaw(offsets[:: len(offsets) // 300 + 1, :2])
         ordered = np.sort(offsets @ _turn(yaw), axis=0)
         strays = len(ordered) // 150
         low, high = ordered[strays], ordered[-1 - strays]
@@ -38,8 +38,20 @@ class UprightBox:
         return float(self.center[2] + self.size[2] / 2)
 
     def contains(self, points: Floats, margin: float | Floats = 0.0) -> Mask:
-        inside: Mask = (np.abs((points - self.center) @ _turn(self.yaw)) <= self.size / 2 + margin).all(axis=1)
+        inside: Mask = (np.abs((points - self.center) @ _turn(self.yaw)) <= self.size / 2 + margin).all(
+            axis=1
+        )
         return inside
+
+
+def _hugging_yaw(points: Floats) -> float:
+    """The turn that puts points nearest the box's sides. Least area would cut across two faces seen as an L."""
+    yaws = np.radians(cv2.minAreaRect(points.astype(np.float32))[2] + np.arange(0, 90, 3))
+    cosines, sines = np.cos(yaws), np.sin(yaws)
+    turned = np.array([[cosines, sines], [-sines, cosines]]).transpose(0, 2, 1) @ points.T
+    low, high = turned.min(axis=2, keepdims=True), turned.max(axis=2, keepdims=True)
+    gaps = np.minimum(turned - low, high - turned).min(axis=0).mean(axis=1)
+    return float(yaws[np.argmin(gaps + 0.05 * np.sqrt((high - low).prod(axis=0)[:, 0]))])
 
 
 def _turn(yaw: float) -> Floats:

@@ -60,7 +60,9 @@ def named(
             else:
                 reason = f"labelled {item.label}, but {label} is a runner-up ({chance:.0%} likely){how}"
                 found[id] = Candidate(item, score, fit, reason, by_runner_up=True, chance=total)
-    return [candidate for candidate in found.values() if candidate.chance >= SURE_ENOUGH] or list(found.values())
+    return [candidate for candidate in found.values() if candidate.chance >= SURE_ENOUGH] or list(
+        found.values()
+    )
 
 
 def weigh_colors(candidates: Sequence[Candidate], words: Sequence[str]) -> None:

@@ -43,14 +43,19 @@ class Album:
         points = np.column_stack([sample[:, column.POSITION], np.ones(len(sample))])
         projected = np.array([page.projection for page in self._pages]).reshape(-1, 3, 4) @ points.T
         depth = np.maximum(projected[:, 2], 1e-3)
-        u, v = (projected[:, 0] / depth).round().astype(np.intp), (projected[:, 1] / depth).round().astype(np.intp)
+        u, v = (
+            (projected[:, 0] / depth).round().astype(np.intp),
+            (projected[:, 1] / depth).round().astype(np.intp),
+        )
         sizes = np.array([page.view.depth.shape for page in self._pages]).reshape(-1, 2)
         inside = (projected[:, 2] > 0.1) & (u >= 0) & (v >= 0) & (v < sizes[:, :1]) & (u < sizes[:, 1:])
         candidates = np.flatnonzero(inside.mean(axis=1) > 0.2)
         if not len(candidates):
             return []
         pages, inside, depth = [self._pages[i] for i in candidates], inside[candidates], depth[candidates]
-        measured = np.array([p.view.depth[v[i] * m, u[i] * m] for p, i, m in zip(pages, candidates, inside, strict=True)])
+        measured = np.array(
+            [p.view.depth[v[i] * m, u[i] * m] for p, i, m in zip(pages, candidates, inside, strict=True)]
+        )
         visible = inside & (np.abs(measured - depth) < depth_tolerance(depth))
         rays = np.array([page.view.position for page in pages])[:, None] - sample[:, column.POSITION]
         facing = (rays * sample[:, column.NORMAL]).sum(axis=2) / np.linalg.norm(rays, axis=2)
@@ -59,13 +64,20 @@ class Album:
         whole = inside.mean(axis=1) ** 2 * np.sqrt(visible.mean(axis=1))
         # Past the model's own resolution, nearer is no better.
         quality = 150 * np.tanh(across / 150) * whole * np.array([page.sharpness for page in pages])
-        return [Shot(pages[i].keyframe, pages[i].view, float(quality[i])) for i in np.argsort(-quality) if quality[i] > 0]
+        return [
+            Shot(pages[i].keyframe, pages[i].view, float(quality[i]))
+            for i in np.argsort(-quality)
+            if quality[i] > 0
+        ]
 
 
 def _sharpness(color: Image) -> float:
     """From 0 to 1: fine detail against coarse, which blur lowers whatever the scene."""
     grey = cv2.cvtColor(color, cv2.COLOR_RGB2GRAY)
-    fine, coarse = (cv2.norm(grey[::4, step:], grey[::4, :-step]) + cv2.norm(grey[step:, ::4], grey[:-step, ::4]) for step in (1, 6))
+    fine, coarse = (
+        cv2.norm(grey[::4, step:], grey[::4, :-step]) + cv2.norm(grey[step:, ::4], grey[:-step, ::4])
+        for step in (1, 6)
+    )
     return float(np.clip(3 * fine / (coarse + 1e-6), 0.3, 1))
 
 

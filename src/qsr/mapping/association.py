@@ -75,7 +75,9 @@ class Association:
         count, slots = len(segments.kinds), len(self._ids) + 1
         # All structure counts as one part, in the last slot.
         slot = np.where(self._ids[self._slots[rows]] < 0, slots - 1, self._slots[rows])
-        overlap = np.bincount(seen * slots + slot, minlength=count * slots).reshape(count, slots).astype(float)
+        overlap = (
+            np.bincount(seen * slots + slot, minlength=count * slots).reshape(count, slots).astype(float)
+        )
         overlap[:, -1] *= (STRUCTURE_SPACING / SPACING) ** 2 / 2
         area = np.bincount(segments.labels.ravel(), segments.surface.area.ravel(), count)
         touching = _touching(segments)
@@ -83,7 +85,9 @@ class Association:
         proposed, heirs = np.zeros((2, count), np.intp)
         for label in np.flatnonzero((segments.kinds < Kind.FLOOR) & (area > 0)):
             best = overlap[label].argmax()
-            known = overlap[label, best] >= max(2, 0.1 * min(area[label] / SPACING**2, overlap[:, best].sum()))
+            known = overlap[label, best] >= max(
+                2, 0.1 * min(area[label] / SPACING**2, overlap[:, best].sum())
+            )
             if known and best != slots - 1:
                 # Two segments of one part that do not touch are only cut apart by something in front.
                 rival = main_segment[best]
@@ -121,7 +125,9 @@ class Association:
         slots, count = self._slots[rows], len(self._ids)
         lost = np.bincount(slots[flips & (proposed > 0)], minlength=count)
         sizes = np.bincount(self._slots, minlength=count)
-        absorbed = (lost > 0.7 * np.bincount(slots, minlength=count)) & (lost > 0.25 * sizes) & (self._ids > 0)
+        absorbed = (
+            (lost > 0.7 * np.bincount(slots, minlength=count)) & (lost > 0.25 * sizes) & (self._ids > 0)
+        )
         starts = np.cumsum(sizes) - sizes
         for slot in np.flatnonzero(absorbed):
             winners, votes = np.unique(proposed[flips & (slots == slot)], return_counts=True)

@@ -51,7 +51,9 @@ def _dominant_color(piece: Piece) -> tuple[int, ...]:
     colors = piece.surfels[:: len(piece.surfels) // 150 + 1, column.COLOR]
     lab = to_lab(colors) * [0.5, 1, 1]
     alike = np.linalg.norm(lab[:, None] - lab, axis=2) < 14
-    return tuple(round(channel) for channel in np.median(colors[alike[alike.sum(axis=1).argmax()]], axis=0).tolist())
+    return tuple(
+        round(channel) for channel in np.median(colors[alike[alike.sum(axis=1).argmax()]], axis=0).tolist()
+    )
 
 
 def _sentence(thing: Thing, box: UprightBox, color: str) -> str:

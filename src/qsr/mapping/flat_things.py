@@ -54,13 +54,12 @@ def _islands(contrast: Floats, inside: Mask, area: Floats, overhead: bool) -> It
         cv2.fillConvexPoly(hull, cv2.convexHull(cv2.findNonZero(mask.view(np.uint8))), 1)
         island = hull > 0
         filled, size = mask.sum() / island.sum(), area[island].sum()
-        is_halo = overhead and area[island & ~inside].sum() > 0.06
-        if filled < 0.45 or size < 0.004 or is_halo:
+        if filled < 0.45 or size < 0.004:
             continue
         padded = np.pad(island, 3)
         surrounded = plain[grown(padded, 3) & ~grown(padded, 1)].mean()
         # A door or a dishwasher runs out to the rim, but is large and solid.
         if surrounded > (0.35 if filled > 0.85 and size > 0.2 else 0.7) and (
-            overhead or np.percentile(contrast[mask & grown(~island, 2)], 75) > 1.5
+            (overhead and size < 0.2) or np.percentile(contrast[mask & grown(~island, 2)], 75) > 1.5
         ):
             yield island & inside

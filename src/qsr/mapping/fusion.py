@@ -23,7 +23,7 @@ from qsr.models.embedder import Embedder
 from qsr.scene.store import MapStore
 from qsr.scene.vocabulary import Vocabulary
 
-_UNEXAMINED_SHARE = 0.04
+_UNEXAMINED_SHARE = 0.025
 _LOOKS_PER_SLICE = 8
 
 
@@ -33,11 +33,13 @@ class FusionUpdater:
     review_every: float = CAPACITY // 2
     """Keyframes. Waiting lets the best view of a thing arrive, but it must not leave the album first."""
 
-    def __init__(self, store: MapStore, vocabulary: Vocabulary, detector: Detector, embedder: Embedder) -> None:
+    def __init__(
+        self, store: MapStore, vocabulary: Vocabulary, detector: Detector, embedder: Embedder
+    ) -> None:
         self._level_to_world = levelling(store.scene.up).T
         self._detector, self._namer = detector, Namer(vocabulary, embedder)
         self.parts, self.instances, self.looks = Parts(), Instances(), Looks(embedder)
-        self.identities = Identities(store, self.parts, self._level_to_world, embedder.name)
+        self.identities = Identities(store, self.parts, vocabulary, embedder.name)
         self._floor: float | None = None
         self._changed: set[int] = set()
         self._changed_tiles: set[int] = set()
@@ -55,7 +57,9 @@ class FusionUpdater:
             self._last_seen[part] = view.stamp
         self.looks.album.add(keyframe, view)
         self._unreviewed_keyframes += 1
-        return self.catch_up(completely=True) if self._unreviewed_keyframes >= self.review_every else Proposal()
+        return (
+            self.catch_up(completely=True) if self._unreviewed_keyframes >= self.review_every else Proposal()
+        )
 
     def examine(self, segments: Segments, unexamined_share: float) -> tuple[Segments, Claims | None]:
         """Run the detector, if enough of this view is new to it."""
@@ -73,7 +77,9 @@ class FusionUpdater:
         candidates = self._candidates(changed)
         things, waiting = self.name_all(candidates, None if completely else _LOOKS_PER_SLICE)
         things = join_namesakes(things, self.named)
-        things = without_duplicates([t for t in things if is_object(t, bool(self.identities.owners(t.piece.parts)))])
+        things = without_duplicates(
+            [t for t in things if is_object(t, bool(self.identities.owners(t.piece.parts)))]
+        )
         # The neighbours were there for context. They are reviewed only if something joined them up.
         reviewed, waiting = self._spread(changed, things), self._spread(waiting, things)
         reviewed -= waiting
@@ -91,7 +97,9 @@ class FusionUpdater:
 
     def _candidates(self, changed: set[int]) -> list[Piece]:
         region = self.identities.with_siblings(self.parts.around(changed, 0.1))
-        pieces = pieces_of(self.parts, sorted(part for part in region if part > 0 and part in self.parts), self._floor)
+        pieces = pieces_of(
+            self.parts, sorted(part for part in region if part > 0 and part in self.parts), self._floor
+        )
         return [
             piece for piece in group(pieces) if is_worth_naming(piece) or self.identities.owners(piece.parts)
         ]
@@ -100,7 +108,9 @@ class FusionUpdater:
         """The candidates that have a look, and the parts of those that the budget left waiting for one."""
         things, waiting = [], set()
         looks = [self.looks.recall(piece) for piece in candidates]
-        for piece, look in sorted(zip(candidates, looks, strict=True), key=lambda p: (p[1] is not None, -p[0].area)):
+        for piece, look in sorted(
+            zip(candidates, looks, strict=True), key=lambda p: (p[1] is not None, -p[0].area)
+        ):
             while (look is None or not self._changed.isdisjoint(piece.parts)) and (
                 shot := self.looks.next_shot(piece, look, lambda look: is_in_doubt(self.named(piece, look)))
             ):

@@ -12,7 +12,8 @@ from qsr.mapping.segments import Kind
 
 LEAST_SOLID_ANGLE = 0.0012
 """Steradians: about 18 pixels square to a Kinect. Anything smaller cannot be named."""
-_BESIDE = np.array([0.05, 0.05, np.inf])
+BESIDE = np.array([0.05, 0.05, np.inf])
+"""A margin that makes a box a column."""
 
 
 def group(pieces: list[Piece]) -> list[Piece]:
@@ -70,14 +71,24 @@ def _body(members: list[Piece]) -> list[Piece]:
     return [
         piece
         for i, piece in enumerate(members)
-        if i in main or (kept[i] and piece.area < 0.3 * core.area and piece.share_inside(core, 0.1 * core.length + _BESIDE) > 0.7)
+        if i in main
+        or (
+            kept[i]
+            and piece.area < 0.3 * core.area
+            and piece.share_inside(core, 0.1 * core.length + BESIDE) > 0.7
+        )
     ]
 
 
 def _is_guest(piece: Piece, whole: Piece) -> bool:
     if piece.area > 0.3 * whole.area:
         return False
-    stands_out = whole.length > 1.2 and 0.2 < piece.length < 0.8 and piece.contrast(whole) > 18
+    stands_out = (
+        whole.length > 1.0
+        and 0.15 < piece.length < 0.5 * whole.length
+        and piece.contrast(whole) > 18
+        and not _is_stick(piece)
+    )
     return stands_out or piece.support in whole.parts
 
 
@@ -87,19 +98,25 @@ def _belong_together(small: Piece, large: Piece, contact: float) -> bool:
     if small.instance and large.instance:
         return contact > 0.5 and small.area > 0.15 * large.area
     similar = small.contrast(large) < 10
-    if large.area > 0.5 and large.kind != Kind.TOP and not similar and not large.instance and small.area > 0.03:
+    if (
+        large.area > 0.5
+        and large.kind != Kind.TOP
+        and not similar
+        and not large.instance
+        and small.area > 0.03
+    ):
         return False
     if small.length > 0.3 * large.length and small.share_inside(large, 0.03) > 0.7 and contact > 0.4:
         return True
     if small.instance:
         return False
     if small.kind == Kind.FLAT:
-        return small.share_inside(large, 0.05) > 0.8 and large.length < 0.6 or large.kind == Kind.FLAT
+        return (small.share_inside(large, 0.05) > 0.8 and large.length < 0.6) or large.kind == Kind.FLAT
     if small.area < 0.012 and (similar or small.share_inside(large, 0.03) > 0.7):
         return True
     if similar and small.share_inside(large, 0.05) > 0.8 and large.length < 2.2:
         return True
-    if _is_stick(small) and (_is_stick(large) or large.blends_in < 0.3) and (similar or large.area < 0.3):
+    if _is_stick(small) and max(small.blends_in, large.blends_in) < 0.3 and (similar or large.area < 0.3):
         return True
     if hangs_from(small, large) or hangs_from(large, small):
         # A top and a solid front may be a counter and its cabinets: their names will tell.
@@ -121,7 +138,7 @@ def hangs_from(piece: Piece, top: Piece) -> bool:
         and not piece.instance
         and abs(piece.box.top - top.box.top) < 0.08
         and piece.box.center[2] < top.box.top - 0.06
-        and piece.share_inside(top, _BESIDE) > 0.7
+        and piece.share_inside(top, BESIDE) > 0.7
     )
 
 
@@ -129,11 +146,19 @@ def is_worth_naming(piece: Piece) -> bool:
     sightings = piece.surfels[:, column.SIGHTINGS]
     solid_angle = piece.area / np.median(piece.surfels[:, column.RANGE]) ** 2
     confirmed = piece.instance or np.percentile(sightings, 75) >= 2
-    return bool(confirmed and len(sightings) >= 10 and solid_angle > LEAST_SOLID_ANGLE and shape_odds(piece) > -3.2)
+    return bool(
+        confirmed and len(sightings) >= 10 and solid_angle > LEAST_SOLID_ANGLE and shape_odds(piece) > -3.2
+    )
 
 
 def shape_odds(piece: Piece) -> float:
     """What geometry adds to the log odds of being a whole object: large, compact and steadily segmented."""
     _, middle, longest = np.sort(piece.box.size) + 0.02
     belief = piece.surfels[:, column.BELIEF].mean()
-    return float(0.45 * np.log(piece.area) - 1.6 * np.log(longest / middle) + 0.7 * np.log(belief + 1e-3) + 1.1 * bool(piece.instance) + 1.0 * (piece.support is not None and piece.kind != Kind.FLAT))
+    return float(
+        0.45 * np.log(piece.area)
+        - 1.6 * np.log(longest / middle)
+        + 0.7 * np.log(belief + 1e-3)
+        + 1.1 * bool(piece.instance)
+        + 1.0 * (piece.support is not None and piece.kind != Kind.FLAT)
+    )

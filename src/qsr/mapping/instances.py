@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qsr.geometry.arrays import Floats, Ints
+from qsr.geometry.arrays import Floats, Ints, Mask
 from qsr.mapping.parts import INSTANCE, INSTANCE_BELIEF
 from qsr.mapping.segments import Kind, Segments
 from qsr.models.detector import Detection
@@ -25,11 +25,14 @@ def claim_segments(segments: Segments, detections: list[Detection]) -> tuple[Seg
     segments = replace(segments, labels=segments.labels.copy())
     height, width = segments.labels.shape
     owners = np.full(len(segments.kinds) + len(detections), -1)
+    free = np.ones(len(owners), bool)
     for index in np.argsort([np.prod(d.box[2:] - d.box[:2]) for d in detections]):
         left, top, right, bottom = detections[index].box * [width, height, width, height]
         pad = 2 + 0.04 * max(right - left, bottom - top)
         window = _window(left - pad, top - pad, right + pad, bottom + pad)
-        members = _members(segments, window, owners < 0)
+        members = _members(segments, window, free & (owners < 0), 0.8)
+        # What is largely in this box is not a larger box's either: a table's box frames its chairs.
+        free[_members(segments, window, free, 0.5)] = False
         rows, columns = np.nonzero(np.isin(segments.labels[window], members))
         if len(rows) and np.ptp(rows) * np.ptp(columns) > 0.35 * (right - left) * (bottom - top):
             owners[members] = index
@@ -43,11 +46,11 @@ def _window(left: float, top: float, right: float, bottom: float) -> tuple[slice
     return slice(max(0, round(top)), round(bottom)), slice(max(0, round(left)), round(right))
 
 
-def _members(segments: Segments, window: tuple[slice, slice], unclaimed: Ints) -> Ints:
+def _members(segments: Segments, window: tuple[slice, slice], unclaimed: Mask, least_share: float) -> Ints:
     count, surface = len(segments.kinds), segments.surface
     labels = segments.labels[window].ravel()
     inside = np.bincount(labels, minlength=count)
-    fits = (inside > 0.8 * np.bincount(segments.labels.ravel(), minlength=count)) & unclaimed[:count]
+    fits = (inside > least_share * np.bincount(segments.labels.ravel(), minlength=count)) & unclaimed[:count]
     members = np.flatnonzero(fits[1:] & (segments.kinds[1:] < Kind.FLOOR)) + 1
     if not len(members):
         return members
@@ -100,6 +103,8 @@ class Instances:
                 instance = self.new()
             self.votes[instance][detection.label] += round(100 * detection.score)
             seen_as[inside], weight[inside] = instance, detection.score**2
-        belief = surfels[rows, INSTANCE_BELIEF] + np.where(seen_as == held, weight, -weight) * (held + seen_as > 0)
+        belief = surfels[rows, INSTANCE_BELIEF] + np.where(seen_as == held, weight, -weight) * (
+            held + seen_as > 0
+        )
         surfels[rows, INSTANCE] = np.where(belief < 0, seen_as, held)
         surfels[rows, INSTANCE_BELIEF] = np.minimum(np.abs(belief), 3) * (surfels[rows, INSTANCE] > 0)

@@ -15,6 +15,7 @@ from qsr.models.embedder import Embedder
 SIDE = 176
 MARGIN = 0.15
 """Surroundings on each side of a first picture, as a share of the thing. A second takes in more."""
+_MOST_LOOKS = 2
 _LEAST_QUALITY = 8.0
 
 
@@ -48,26 +49,34 @@ class Looks:
 
     def next_shot(self, piece: Piece, look: Look | None, in_doubt: Callable[[Look], bool]) -> Shot | None:
         """The picture that is worth the model's time, if there is one."""
-        shots = [shot for shot in self.album.shots(piece.surfels, piece.area) if shot.quality > _LEAST_QUALITY]
+        shots = [
+            shot for shot in self.album.shots(piece.surfels, piece.area) if shot.quality > _LEAST_QUALITY
+        ]
         if look is None:
             return next(iter(shots), None)
         shots = [shot for shot in shots if shot.keyframe not in look.keyframes]
         if shots and shots[0].quality > 1.5 * look.quality:
             return shots[0]
-        if len(look.keyframes) < 2 and in_doubt(look):
+        if len(look.keyframes) < _MOST_LOOKS and in_doubt(look):
             good = [shot for shot in shots if shot.quality > 0.6 * look.quality]
-            return max(good, key=lambda shot: abs(shot.keyframe - look.keyframes[0]) ** 0.1 * shot.quality, default=None)
+            return max(
+                good,
+                key=lambda shot: min(abs(shot.keyframe - k) for k in look.keyframes) ** 0.1 * shot.quality,
+                default=None,
+            )
         return None
 
     def take(self, piece: Piece, shot: Shot, earlier: Look | None) -> Look:
-        margin = MARGIN if earlier is None else 2 * MARGIN
+        margin = MARGIN * (2 if earlier and len(earlier.keyframes) == 1 else 1)
         picture, mask = cut_out(shot.view, piece.points, SIDE, margin)
         embedding = self.embedder.embed_picture(picture, mask)
         small = cv2.resize(picture[..., ::-1], (72, 72), interpolation=cv2.INTER_AREA)
         thumbnail = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 70])[1].tobytes()
         look = Look(embedding, shot.quality, (shot.keyframe,), bounds_of(piece.points), thumbnail)
         if earlier is not None:
-            blend = embedding * shot.quality**2 + earlier.embedding * earlier.quality**2
+            blend = embedding * shot.quality**2 + earlier.embedding * earlier.quality**2 * len(
+                earlier.keyframes
+            )
             best, other = (look, earlier) if look.quality > earlier.quality else (earlier, look)
             keyframes = (*best.keyframes, *other.keyframes)[:4]
             look = Look(blend / np.linalg.norm(blend), best.quality, keyframes, look.bounds, best.thumbnail)

@@ -46,19 +46,20 @@ class Mapper:
         updater: Callable[[MapStore, Vocabulary, Detector, Embedder], Updater] = FusionUpdater,
     ) -> None:
         self._settings = settings = settings or MappingSettings()
-        path = Path(path).expanduser()
+        path, up = Path(path).expanduser(), tuple(up)
         exists = path.is_file() or (path.is_dir() and any(path.iterdir()))
         if exists and not resume:
-            raise MapError(f"{path} already exists: choose another folder, or continue that map with --resume")
+            raise MapError(
+                f"{path} already exists: choose another folder, or continue that map with --resume"
+            )
         # What can fail comes first, so that a failure leaves no empty map behind.
         load_vocabulary(settings.vocabulary)
         models = Detector(settings.models), Embedder(settings.models)
         with ExitStack() as stack:
-            self.store = stack.enter_context(MapStore.open(path) if exists else MapStore.create(path, frame=frame, up=up))
-            if self.scene.frame != frame:
-                raise MapError(
-                    f"{path} is in the frame '{self.scene.frame}', so poses in '{frame}' cannot continue it"
-                )
+            self.store = stack.enter_context(
+                MapStore.open(path) if exists else MapStore.create(path, frame=frame, up=up)
+            )
+            _check_same_world(self.store, frame, up)
             self.store.start_run(source)
             vocabulary = load_vocabulary(settings.vocabulary, self.scene.terms)
             self.store.set_terms(vocabulary.own_terms)
@@ -141,3 +142,14 @@ class Mapper:
         )
         self._uncommitted = []
         return changes
+
+
+def _check_same_world(store: MapStore, frame: str, up: tuple[float, ...]) -> None:
+    scene = store.scene
+    if scene.frame != frame:
+        raise MapError(
+            f"{store.path} is in the frame '{scene.frame}', so poses in '{frame}' cannot continue it"
+        )
+    if levelling(scene.up)[2] @ levelling(up)[2] < np.cos(np.radians(10)):
+        theirs, ours = (np.round(vector, 2).tolist() for vector in (scene.up, up))
+        raise MapError(f"up is {theirs} in {store.path} but {ours} here, so these poses are of another world")

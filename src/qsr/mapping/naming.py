@@ -15,6 +15,7 @@ from qsr.scene.vocabulary import Term, Vocabulary
 
 SHARPNESS = 100.0
 """Log odds per unit of cosine similarity."""
+_DETECTOR_ODDS = 3.0
 _COMMONNESS = {1: -2.0, 2: 0.0, 3: 1.5}
 
 
@@ -49,7 +50,7 @@ class Namer:
     def name(self, embedding: Floats, piece: Piece, votes: Counter[str]) -> Naming:
         odds = SHARPNESS * (self._texts @ embedding) + self._commonness + self._support(votes)
         # A flat thing was found because it differs from its wall or ceiling, which still fills the picture.
-        structure_odds = -3.0 if piece.kind == Kind.FLAT else 3.0 * piece.is_outermost
+        structure_odds = -5.0 if piece.kind == Kind.FLAT else 3.0 * piece.is_outermost
         by_look = softmax(odds + structure_odds * ~self._is_object)
         weighed = by_look * np.exp(-self._misfits(piece))
         chances = weighed / weighed.sum()
@@ -62,13 +63,22 @@ class Namer:
             self._terms[best],
             float(min(totals[best], 1)),
             self._likeliest(others),
-            float(chances[self._is_object].sum()),
+            0.0 if self._is_person(piece, votes) else float(chances[self._is_object].sum()),
             float(-np.log(weighed.sum())),
             self._likeliest(by_look.astype(np.float32) @ self._is_kind_of, count=6),
         )
 
+    def _is_person(self, piece: Piece, votes: Counter[str]) -> bool:
+        """By its look alone a person may pass for a jacket, so the detector decides; but a poster is flat."""
+        term = self._vocabulary.find(votes.most_common(1)[0][0]) if votes else None
+        return term is not None and term.role == "person" and piece.box.size[1] > 0.08
+
     def _likeliest(self, chances: Floats, count: int = 3) -> dict[str, float]:
-        return {self._terms[i].name: round(float(chances[i]), 2) for i in np.argsort(-chances)[:count] if chances[i] >= 0.05}
+        return {
+            self._terms[i].name: round(float(chances[i]), 2)
+            for i in np.argsort(-chances)[:count]
+            if chances[i] >= 0.05
+        }
 
     def _support(self, votes: Counter[str]) -> Floats:
         """The detector knows few names, so its vote goes to the narrower ones too."""
@@ -76,7 +86,7 @@ class Namer:
         for label, count in votes.items():
             if (term := self._vocabulary.find(label)) and term.name in self._index:
                 support += self._is_kind_of[:, self._index[term.name]] * count / (votes.total() + 100)
-        return 4 * support
+        return _DETECTOR_ODDS * support
 
     def _misfits(self, piece: Piece) -> Floats:
         """For each term, the log odds against it from size and place."""
@@ -86,7 +96,9 @@ class Namer:
             return as_seen
         bottom, top = box.bottom - piece.floor, max(box.top - piece.floor, 0)
         # Legs are thin and often hidden, so furniture may reach down further than was seen.
-        on_floor = self._size_misfits(max(piece.length, top), top) + min(bottom / 0.4, 2.0 if piece.length > 0.35 else 6)
+        on_floor = self._size_misfits(max(piece.length, top), top) + min(
+            bottom / 0.4, 2.0 if piece.length > 0.35 else 6
+        )
         places = np.column_stack([
             np.minimum(on_floor, as_seen + (0 if bottom < 0.15 else 6)),
             as_seen + (2 if bottom < 0.08 else 4 if bottom > 2.1 else 0),

@@ -1,14 +1,15 @@
 """Maps a whole recording."""
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
 
+from qsr.errors import RecordingError
 from qsr.frames.check import check_recording
 from qsr.frames.recording import Recording, open_recording
 from qsr.mapping.mapper import Mapper
 from qsr.mapping.settings import MappingSettings
 from qsr.scene.scene_map import SceneMap
-import logging
 
 _log = logging.getLogger(__name__)
 
@@ -19,7 +20,7 @@ def map_recording(
     *,
     resume: bool = False,
     settings: MappingSettings | None = None,
-    on_frame: Callable[[Mapper], object] = lambda mapper: None,
+    on_frame: Callable[[], object] = lambda: None,
 ) -> SceneMap:
     """Check a recording, then map it into the folder `path`. A recording that fails the check changes nothing."""
     if not isinstance(recording, Recording):
@@ -29,9 +30,18 @@ def map_recording(
     for warning in report.warnings:
         _log.warning("%s", warning)
     with Mapper(
-        path, frame=recording.world_frame, up=report.up, source=recording.path.name, resume=resume, settings=settings
+        path,
+        frame=recording.world_frame,
+        up=report.up,
+        source=recording.path.name,
+        resume=resume,
+        settings=settings,
     ) as mapper:
         for frame in recording:
-            mapper.add(frame)
-            on_frame(mapper)
+            try:
+                mapper.add(frame)
+            except RecordingError as error:
+                # The check passed, so this is a damaged frame among sound ones.
+                _log.warning("Skipped the frame at %.2f s: %s", frame.stamp, error)
+            on_frame()
     return mapper.scene

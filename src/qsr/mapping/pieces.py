@@ -38,12 +38,14 @@ class Piece:
     floor: float | None
     """The height of the floor under it."""
     is_outermost: bool = False
-    """Whether it is a large upright plane with nothing behind it, as a wall is."""
+    """Whether it is a large upright plane that continues a wall, or has nothing behind it."""
     support: int | None = None
     """The part that it stands on."""
 
     @classmethod
-    def of(cls, part: int, surfels: Floats, on_structure: Floats, blends_in: float, floor: float | None) -> "Piece":
+    def of(
+        cls, part: int, surfels: Floats, on_structure: Floats, blends_in: float, floor: float | None
+    ) -> "Piece":
         sample = surfels[:: len(surfels) // 500 + 1]
         points = surfels[:, column.POSITION]
         instances, counts = np.unique(sample[:, column.INSTANCE], return_counts=True)
@@ -120,15 +122,21 @@ def pieces_of(parts: Parts, ids: list[int], last_floor: float | None) -> list[Pi
     against, blends = _against_structure(surfels, structure)
     ground = structure[structure[:, column.KIND] == Kind.FLOOR, column.POSITION][::10]
     pieces = []
-    for part, rows in zip(ids, np.split(np.arange(len(slots)), np.searchsorted(slots, range(1, len(ids)))), strict=True):
+    for part, rows in zip(
+        ids, np.split(np.arange(len(slots)), np.searchsorted(slots, range(1, len(ids)))), strict=True
+    ):
         if len(rows) >= 3:
             floor = _floor_under(surfels[rows[0], column.POSITION], ground, last_floor)
-            pieces.append(Piece.of(part, surfels[rows], against[rows].mean(axis=0), float(blends[rows].mean()), floor))
+            pieces.append(
+                Piece.of(part, surfels[rows], against[rows].mean(axis=0), float(blends[rows].mean()), floor)
+            )
     everything = np.concatenate([surfels[::9, column.POSITION], structure[:, column.POSITION]])
     level = surfels[:, column.NORMAL][:, 2] > 0.9
     tops, top_parts = KDTree(surfels[level, column.POSITION]), np.array(ids)[slots[level]]
     return [
-        replace(piece, is_outermost=_is_outermost(piece, everything), support=_support(piece, tops, top_parts))
+        replace(
+            piece, is_outermost=_is_outermost(piece, everything), support=_support(piece, tops, top_parts)
+        )
         for piece in pieces
     ]
 
@@ -142,7 +150,10 @@ def _support(piece: Piece, tops: KDTree, top_parts: Ints) -> int | None:
     rows = np.array(tops.query_ball_point(foot, box.size[0] / 2 + 0.1), np.intp)
     offsets = tops.data[rows] - foot
     ring = (np.abs(offsets[:, 2]) < 0.045) & (np.hypot(*offsets[:, :2].T) > 0.4 * box.size[0])
-    ring &= (top_parts[rows] != piece.parts[0]) & (offsets[:, 2] + foot[2] < box.top - 0.02 * (piece.kind != Kind.FLAT) + 0.02 * (piece.kind == Kind.FLAT))
+    ring &= (top_parts[rows] != piece.parts[0]) & (
+        offsets[:, 2] + foot[2]
+        < box.top - 0.02 * (piece.kind != Kind.FLAT) + 0.02 * (piece.kind == Kind.FLAT)
+    )
     sectors = (np.arctan2(offsets[ring, 1], offsets[ring, 0]) // (np.pi / 4)).astype(np.intp) % 8
     if np.count_nonzero(np.bincount(sectors) >= 2) < 5:
         return None
@@ -155,6 +166,9 @@ def _is_outermost(piece: Piece, everything: Floats) -> bool:
     normal = piece.surfels[:, column.NORMAL].mean(axis=0)
     if np.hypot(*normal[:2]) < 0.7 or abs(normal[2]) > 0.2:
         return False
+    on_wall = piece.on_structure[1]
+    if piece.box.size[1] < 0.1 and on_wall > 0.05:
+        return bool(piece.blends_in > 0.6 * on_wall and on_wall < 0.7)
     axes = np.array([normal[:2], [-normal[1], normal[0]]]) / np.hypot(*normal[:2])
     ahead, along = axes @ (everything[:, :2] - np.median(piece.points[:, :2], axis=0)).T
     behind = (ahead < -0.18) & (ahead > -0.8) & (np.abs(along) < piece.box.size[0] / 2 + 0.1)
@@ -168,7 +182,9 @@ def _without_strays(surfels: Floats, slots: Ints) -> tuple[Floats, Ints, Mask]:
     surfels, slots = surfels[sure], slots[sure]
     # Parts are stacked far apart, so that cells of two offset grids link the surfels of one part only.
     a, b = (
-        np.unique(cell_keys(surfels[:, column.POSITION] + shift, 0.08) + (slots << 12), return_inverse=True)[1]
+        np.unique(cell_keys(surfels[:, column.POSITION] + shift, 0.08) + (slots << 12), return_inverse=True)[
+            1
+        ]
         for shift in (0, 0.04)
     )
     links = sparse.coo_matrix((np.ones(len(a), bool), (a, b + len(a))), shape=(2 * len(a),) * 2)
@@ -185,7 +201,9 @@ def _against_structure(surfels: Floats, structure: Floats) -> tuple[Mask, Mask]:
     if not len(structure):
         return against, blends
     for shift in (0, _STRUCTURE_CONTACT / 2):
-        cells, firsts = np.unique(cell_keys(structure[:, column.POSITION] + shift, _STRUCTURE_CONTACT), return_index=True)
+        cells, firsts = np.unique(
+            cell_keys(structure[:, column.POSITION] + shift, _STRUCTURE_CONTACT), return_index=True
+        )
         keys = cell_keys(surfels[:, column.POSITION] + shift, _STRUCTURE_CONTACT)
         found = np.searchsorted(cells, keys).clip(max=len(cells) - 1)
         rows = np.flatnonzero(cells[found] == keys)
@@ -197,7 +215,9 @@ def _against_structure(surfels: Floats, structure: Floats) -> tuple[Mask, Mask]:
 
 def _floor_under(point: Floats, ground: Floats, last_floor: float | None) -> float | None:
     offsets = point - ground
-    distances = np.where((offsets[:, 2] > -0.15) & (offsets[:, 2] < 3.5), np.hypot(offsets[:, 0], offsets[:, 1]), np.inf)
+    distances = np.where(
+        (offsets[:, 2] > -0.15) & (offsets[:, 2] < 3.5), np.hypot(offsets[:, 0], offsets[:, 1]), np.inf
+    )
     if len(ground) and distances.min() < 3:
         return float(np.median(ground[distances < distances.min() + 0.5, 2]))
     return last_floor if last_floor is not None and -0.15 < point[2] - last_floor < 3.5 else None
@@ -216,4 +236,6 @@ def contacts(pieces: list[Piece], reach: float = _CONTACT) -> list[tuple[int, in
     shared = holds.T @ holds
     sizes, pairs = shared.diagonal(), sparse.triu(shared, 1).tocoo()
     shares = pairs.data / np.minimum(sizes[pairs.row], sizes[pairs.col])
-    return [(int(pairs.row[i]), int(pairs.col[i]), float(shares[i])) for i in np.argsort(-shares, kind="stable")]
+    return [
+        (int(pairs.row[i]), int(pairs.col[i]), float(shares[i])) for i in np.argsort(-shares, kind="stable")
+    ]

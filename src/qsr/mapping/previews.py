@@ -31,7 +31,9 @@ def annotated(view: View, scene: SceneMap) -> Image:
             pixels, width, height = np.column_stack([pixels[:, 1], width - 1 - pixels[:, 0]]), height, width
         (left, top), (right, bottom) = np.percentile(pixels, [0, 100], axis=0).clip(0).astype(int).tolist()
         cv2.rectangle(image, (left, top), (right, bottom), _INK, 1)
-        cv2.putText(image, shown.label, (left + 2, top + 13), cv2.FONT_HERSHEY_SIMPLEX, 0.45, _INK, 1, cv2.LINE_AA)
+        cv2.putText(
+            image, shown.label, (left + 2, top + 13), cv2.FONT_HERSHEY_SIMPLEX, 0.45, _INK, 1, cv2.LINE_AA
+        )
     return image
 
 

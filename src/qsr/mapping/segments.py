@@ -24,7 +24,6 @@ class Kind(IntEnum):
     CEILING = 5
 
 
-
 @dataclass(frozen=True)
 class Segments:
     surface: Surface
@@ -105,7 +104,9 @@ def _kind_of(plane: Plane, surface: Surface, floor: float | None, known_structur
 def _hangs_on(plane: Plane, wall: Plane) -> bool:
     """From afar a picture passed for its wall; a nearer view shows it standing proud."""
     proud = wall.normal @ (plane.center - wall.center)
-    return bool(plane.normal @ wall.normal > 0.97 and 0.005 < proud < 0.15 and plane.area < min(1.5, wall.area / 2))
+    return bool(
+        plane.normal @ wall.normal > 0.97 and 0.005 < proud < 0.15 and plane.area < min(1.5, wall.area / 2)
+    )
 
 
 def _is_wall(plane: Plane, surface: Surface, ground: float) -> bool:
@@ -113,7 +114,11 @@ def _is_wall(plane: Plane, surface: Surface, ground: float) -> bool:
     x, y, heights = surface.points[:, ::2, ::2][:, plane.mask[::2, ::2]]
     if heights.max() > ground + 2.25:
         return bool(np.ptp(heights) > 1.4)
-    if heights.max() < ground + 1.1 or np.ptp(heights) < 0.9 or np.ptp(x * plane.normal[1] - y * plane.normal[0]) < 1.3:
+    if (
+        heights.max() < ground + 1.1
+        or np.ptp(heights) < 0.9
+        or np.ptp(x * plane.normal[1] - y * plane.normal[0]) < 1.3
+    ):
         return False
     points = surface.points[:, ::4, ::4][:, surface.valid[::4, ::4]]
     offsets = plane.normal @ points - plane.normal @ plane.center
@@ -125,7 +130,9 @@ def _is_wall(plane: Plane, surface: Surface, ground: float) -> bool:
 def _of_its_color(regions: Ints, plane: Plane, lab: Image) -> Mask:
     """The regions that have the plane's colour; the others hang on it."""
     inside = regions > 0
-    differences = np.abs(lab[inside] - np.median(lab[::3, ::3][plane.mask[::3, ::3]], axis=0)) @ CONTRAST_WEIGHTS
+    differences = (
+        np.abs(lab[inside] - np.median(lab[::3, ::3][plane.mask[::3, ::3]], axis=0)) @ CONTRAST_WEIGHTS
+    )
     sizes = np.bincount(regions[inside], minlength=1)
     alike: Mask = (sizes >= _LEAST_PIXELS) & (np.bincount(regions[inside], differences, 1) < 14 * sizes)
     return alike[regions]

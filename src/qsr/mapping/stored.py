@@ -27,7 +27,9 @@ def structure_chunks(parts: Parts, tiles: set[int], level_to_world: Floats) -> d
     return chunks
 
 
-def restore(store: MapStore, parts: Parts, instances: Instances, looks: Looks, identities: Identities) -> None:
+def restore(
+    store: MapStore, parts: Parts, instances: Instances, looks: Looks, identities: Identities
+) -> None:
     """Each stored object becomes one part that the detector has seen, and the structure its tiles."""
     world_to_level = levelling(store.scene.up)
     structure = np.concatenate(
@@ -36,9 +38,11 @@ def restore(store: MapStore, parts: Parts, instances: Instances, looks: Looks, i
     tiles = parts.tile_ids(structure[:, column.POSITION])
     for tile in np.unique(tiles).tolist():
         parts.put(tile, structure[tiles == tile])
+    without_points = []
     for stored in store.scene:
         evidence = store.evidence(stored.id)
         if evidence is None or not len(evidence.points):
+            without_points.append(stored)
             continue
         part, surfels = parts.new_id(), _surfels(transform(world_to_level, evidence.points), Kind.SOLID)
         surfels[:, column.COLOR] = stored.color or (128, 128, 128)
@@ -49,7 +53,10 @@ def restore(store: MapStore, parts: Parts, instances: Instances, looks: Looks, i
         if evidence.embedding is not None and evidence.embedding_model == looks.embedder.name:
             bounds = bounds_of(parts[part].points)
             keyframes = (evidence.keyframe, evidence.keyframe)
-            looks.remember((part,), Look(evidence.embedding, _STORED_QUALITY, keyframes, bounds, evidence.thumbnail))
+            looks.remember(
+                (part,), Look(evidence.embedding, _STORED_QUALITY, keyframes, bounds, evidence.thumbnail)
+            )
+    identities.expect(without_points)
 
 
 def _surfels(points: Floats, kind: Kind) -> Floats:

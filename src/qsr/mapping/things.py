@@ -7,11 +7,13 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.special import expit
 
-from qsr.geometry.boxes import inside
-from qsr.mapping.grouping import hangs_from, shape_odds
+from qsr.geometry.boxes import hull, inside, iou
+from qsr.mapping.grouping import BESIDE, hangs_from, shape_odds
 from qsr.mapping.looks import Look, bounds_of
 from qsr.mapping.naming import Naming
 from qsr.mapping.pieces import Piece, contacts
+
+_LEAST_ODDS = -1.2
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ def join_namesakes(things: list[Thing], name: Callable[[Piece, Look], Thing]) ->
     """Join neighbours that look like the same kind of thing, as long as one such thing could be that large."""
     things = [thing for thing in things if thing.naming.objectness > 0.2]
     sets, grown = DisjointSet(range(len(things))), dict(enumerate(things))
-    for a, b, _ in contacts([thing.piece for thing in things], reach=0.1):
+    for a, b in _neighbours(things):
         first, second = sorted((sets[a], sets[b]), key=lambda root: grown[root].piece.area)
         if first == second:
             continue
@@ -35,13 +37,31 @@ def join_namesakes(things: list[Thing], name: Callable[[Piece, Look], Thing]) ->
         if not (under_top or alike or _is_stacked(small, large)):
             continue
         blend = sum(t.look.embedding * t.piece.area * t.naming.confidence**2 for t in (small, large))
-        look = Look(blend / np.linalg.norm(blend), large.look.quality, large.look.keyframes, large.look.bounds, large.look.thumbnail)
+        look = Look(
+            blend / np.linalg.norm(blend),
+            large.look.quality,
+            large.look.keyframes,
+            large.look.bounds,
+            large.look.thumbnail,
+        )
         whole = name(Piece.joining([large.piece, small.piece]), look)
-        if under_top or (_is_one(small, large, whole) if alike else whole.naming.misfit < max(small, large, key=_odds).naming.misfit + 0.2):
+        if under_top or (
+            _is_one(small, large, whole)
+            if alike
+            else whole.naming.misfit < max(small, large, key=_odds).naming.misfit + 0.2
+        ):
             sets.merge(a, b)
             del grown[first], grown[second]
             grown[sets[a]] = whole
     return list(grown.values())
+
+
+def _neighbours(things: list[Thing]) -> list[tuple[int, int]]:
+    """Those that touch, then namesakes a gap apart: depth misses stems and thin legs."""
+    touching = [(a, b) for a, b, _ in contacts([thing.piece for thing in things], reach=0.1)]
+    bounds = np.array([hull(thing.piece.points, 0.1) for thing in things]).reshape(-1, 2, 3)
+    near = np.argwhere(np.triu(iou(bounds, bounds) > 0, 1)).tolist()
+    return touching + [(a, b) for a, b in near if things[a].naming.term == things[b].naming.term]
 
 
 def _is_under_top(body: Thing, top: Thing) -> bool:
@@ -52,11 +72,12 @@ def _is_stacked(a: Thing, b: Thing) -> bool:
     """Something unconvincing straight under a sure thing is its foot, as with a lamp or a plant."""
     foot, body = sorted((a, b), key=lambda thing: thing.piece.box.center[2])
     return (
-        _odds(foot) < 0 < _odds(body)
+        foot.naming.confidence < 0.4 < body.naming.confidence
+        and _odds(body) > 0
         and foot.piece.box.size[0] < 1.3 * body.piece.box.size[0]
         and foot.piece.box.top < body.piece.box.center[2]
         and foot.piece.blends_in < 0.3
-        and foot.piece.share_inside(body.piece, np.array([0.05, 0.05, np.inf])) > 0.8
+        and foot.piece.share_inside(body.piece, BESIDE) > 0.8
     )
 
 
@@ -79,12 +100,21 @@ def _is_one(small: Thing, large: Thing, whole: Thing) -> bool:
         return False
     if small.piece.support in large.piece.parts and small.naming.term != large.naming.term:
         return False
-    if small.piece.share_inside(large.piece, 0.05) > 0.6:
+    namesakes, both_detected = (
+        small.naming.term == large.naming.term,
+        small.piece.instance and large.piece.instance,
+    )
+    # One above the other, like a plant and its pot, is one thing; side by side may be two.
+    if small.piece.share_inside(large.piece, BESIDE if namesakes and not both_detected else 0.05) > 0.6:
         return True
-    if small.piece.instance and large.piece.instance:
+    if both_detected:
         return small.piece.area < 0.3 * large.piece.area and small.naming.misfit > 2
     # Two that are each a plausible whole are two, as in a row of books.
-    return small.naming.misfit > 1.5 or small.piece.area < 0.35 * large.piece.area or whole.naming.misfit < large.naming.misfit - 0.5
+    return (
+        small.naming.misfit > 1.5
+        or small.piece.area < 0.35 * large.piece.area
+        or whole.naming.misfit < large.naming.misfit - 0.5
+    )
 
 
 def without_duplicates(things: list[Thing]) -> list[Thing]:
@@ -104,25 +134,36 @@ def _repeats(thing: Thing, host: Thing) -> bool:
         return False
     if thing.naming.term == host.naming.term:
         return _odds(thing) < _odds(host)
-    return piece.support is None and _odds(thing) < min(0, _odds(host)) and (piece.contrast(host.piece) < 12 or thing.naming.confidence < 0.4)
+    return (
+        piece.support is None
+        and not piece.instance
+        and _odds(thing) < min(0, _odds(host))
+        and (piece.contrast(host.piece) < 12 or thing.naming.confidence < 0.4)
+    )
 
 
 def is_object(thing: Thing, already_mapped: bool) -> bool:
     """What is in the map gets the benefit of the doubt, so that it does not come and go."""
-    return thing.naming.objectness > 0.4 and _odds(thing) > (-1.8 if already_mapped else -1.2)
+    return thing.naming.objectness > 0.4 and _odds(thing) > _LEAST_ODDS - 0.6 * already_mapped
 
 
 def _odds(thing: Thing) -> float:
     """The log odds that this is a whole object: a logistic fit to mapped scenes with known truth."""
     naming = thing.naming
-    return shape_odds(thing.piece) + 1.8 * naming.confidence + 2.2 * naming.objectness - 0.8 * naming.misfit - 1.5
+    return (
+        shape_odds(thing.piece)
+        + 1.8 * naming.confidence
+        + 2.2 * naming.objectness
+        - 0.8 * naming.misfit
+        - 1.5
+    )
 
 
 def wholeness(thing: Thing) -> float:
     """How likely it is that this is all of an object, and nothing more."""
-    return float(expit(_odds(thing) + 1))
+    return float(expit(_odds(thing) - _LEAST_ODDS))
 
 
 def is_in_doubt(thing: Thing) -> bool:
     """Whether a second look could change its name, or whether it is mapped."""
-    return thing.naming.confidence < 0.55 and _odds(thing) > -1.8
+    return thing.naming.confidence < 0.55 and _odds(thing) > _LEAST_ODDS - 0.6

@@ -6,6 +6,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from qsr.errors import RecordingError
 from qsr.frames.frame import Rgbd
 from qsr.geometry.arrays import Floats, Image, Ints
 from qsr.geometry.camera import Camera
@@ -47,10 +48,17 @@ class View:
 
     @classmethod
     def of(cls, images: Rgbd, camera_to_level: Floats, stamp: float, max_range: float) -> "View":
-        height, width = images.depth.shape
+        height, width = images.camera.height, images.camera.width
+        if images.depth.shape != (height, width) or images.color.shape != (height, width, 3):
+            raise RecordingError(
+                f"the camera is {width}x{height}, but colour has the shape {images.color.shape} "
+                f"and depth {images.depth.shape}"
+            )
         step = max(1, round(np.sqrt(height * width / _GEOMETRY_PIXELS)))
         size = (width // step, height // step)
-        depth = _without_cracks(np.asarray(cv2.resize(images.depth, size, interpolation=cv2.INTER_NEAREST_EXACT)))
+        depth = _without_cracks(
+            np.asarray(cv2.resize(images.depth, size, interpolation=cv2.INTER_NEAREST_EXACT))
+        )
         color, scale = images.color, np.sqrt(_COLOR_PIXELS / (height * width))
         if scale < 1:
             color = np.asarray(cv2.resize(color, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA))
@@ -60,7 +68,9 @@ class View:
     @cached_property
     def small_color(self) -> Image:
         """The size of `depth`."""
-        return np.asarray(cv2.resize(self.color, self.depth.shape[::-1], interpolation=cv2.INTER_AREA), np.uint8)
+        return np.asarray(
+            cv2.resize(self.color, self.depth.shape[::-1], interpolation=cv2.INTER_AREA), np.uint8
+        )
 
     @cached_property
     def lab(self) -> Image:

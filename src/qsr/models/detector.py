@@ -11,7 +11,7 @@ from qsr.models.runtime import load_network
 from qsr.models.settings import ModelSettings
 
 _PIXELS = 480 * 640
-_LEAST_SCORE = 0.7
+_LEAST_SCORE = 0.8
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,9 @@ class Detector:
         image = np.ascontiguousarray(np.rot90(image, quarter_turns))
         scale = np.sqrt(_PIXELS / (image.shape[0] * image.shape[1]))
         shrinking = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
-        scores, boxes = self._network(cv2.resize(image, None, fx=scale, fy=scale, interpolation=shrinking)[None])
+        scores, boxes = self._network(
+            cv2.resize(image, None, fx=scale, fy=scale, interpolation=shrinking)[None]
+        )
         corners = np.hstack([boxes[:, :2] - boxes[:, 2:] / 2, boxes[:, :2] + boxes[:, 2:] / 2]).clip(0, 1)
         for _ in range(quarter_turns):
             corners = corners[:, [3, 0, 1, 2]] * [-1, 1, -1, 1] + [1, 0, 1, 0]

@@ -51,7 +51,9 @@ class Embedder:
         network = load_network("text", self.name, self._settings)
         tokenizer = Tokenizer.from_file(str(model_file(self.name, "tokenizer.json")))
         tokenizer.enable_truncation(_TOKENS)
-        tokenizer.enable_padding(pad_id=model_config(self.name)["text_config"].get("pad_token_id", 1), length=_TOKENS)
+        tokenizer.enable_padding(
+            pad_id=model_config(self.name)["text_config"].get("pad_token_id", 1), length=_TOKENS
+        )
         ids = np.array([tokenizer.encode(text.lower()).ids for text in texts], np.int64)
         # One at a time, since int8 scales are shared within a batch and a name's vector must not depend on others.
         return _unit(np.concatenate([network(row[None])[0] for row in ids]))

@@ -12,6 +12,8 @@ from qsr.errors import ModelError
 def model_file(name: str, file: str) -> Path:
     """The path of one file, downloading it only if it is not here yet, so that a robot starts offline."""
     if Path(name).is_dir():
+        if not (Path(name) / file).is_file():
+            raise ModelError(f"the model folder {name} has no {file}")
         return Path(name) / file
     try:
         cached = try_to_load_from_cache(name, file)

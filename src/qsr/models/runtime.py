@@ -33,7 +33,9 @@ def load_network(role: Role, name: str, settings: ModelSettings) -> Network:
     options.intra_op_num_threads = settings.thread_count
     # Idle threads that spin would take the cores from geometry, and from the rest of the robot.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    session = onnxruntime.InferenceSession(_converted(role, name, settings), options, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(
+        _converted(role, name, settings), options, ["CPUExecutionProvider"]
+    )
     names = [entry.name for entry in session.get_inputs()]
     return lambda *arrays: list(session.run(None, dict(zip(names, arrays, strict=True))))
 
@@ -56,7 +58,9 @@ def torch_network(role: Role, name: str, device: str) -> Network:
 def cache_path(name: str, settings: ModelSettings, suffix: str) -> Path:
     """Where to keep something derived from a model; other weights get another path."""
     weights = model_file(name, "model.safetensors").resolve()
-    identity = f"{weights} {weights.stat().st_size} {weights.stat().st_mtime_ns * Path(name).is_dir()} {_RECIPE}"
+    identity = (
+        f"{weights} {weights.stat().st_size} {weights.stat().st_mtime_ns * Path(name).is_dir()} {_RECIPE}"
+    )
     folder = settings.cache.expanduser()
     folder.mkdir(parents=True, exist_ok=True)
     return folder / f"{Path(name).name}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}-{suffix}"

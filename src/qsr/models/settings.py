@@ -11,13 +11,16 @@ class ModelSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     embedder: str = Field(
-        "google/siglip-base-patch16-224", description="The SigLIP model that names objects: hub name or folder."
+        "google/siglip-base-patch16-224",
+        description="The SigLIP model that names objects: hub name or folder.",
     )
     detector: str = Field(
         "facebook/detr-resnet-50", description="The DETR model that groups parts: hub name or folder."
     )
     device: Literal["auto", "cpu", "cuda"] = Field("auto", description="`auto` uses CUDA when there is one.")
-    threads: int = Field(0, ge=0, description="CPU threads for a model; 0 takes the cores available, up to 4.")
+    threads: int = Field(
+        0, ge=0, description="CPU threads for a model; 0 takes the cores available, up to 4."
+    )
     cache: Path = Field(Path("~/.cache/qsr"), description="Where converted models are kept.")
 
     @property

@@ -1,0 +1,89 @@
+"""`qsr map`: build a map from a recording."""
+
+import time
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from qsr.cli.common import AsJson, print_json, printable, progress_bar
+from qsr.cli.recording_options import RecordingFlags, recording_settings, with_recording_options
+from qsr.errors import InputError
+
+if TYPE_CHECKING:
+    from qsr.frames.recording import Recording
+    from qsr.mapping.settings import MappingSettings
+    from qsr.scene.scene_map import SceneMap
+
+
+@with_recording_options
+def map_command(
+    recording: Annotated[Path, typer.Argument(metavar="RECORDING", help="A bag, or a folder of frames.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="MAP", help="The map's folder.")],
+    resume: Annotated[bool, typer.Option("--resume", help="Continue the map that is there.")] = False,
+    vocabulary: Annotated[
+        list[Path] | None, typer.Option(metavar="CSV", help="Names of your own; may be repeated.")
+    ] = None,
+    settings: Annotated[Path | None, typer.Option(metavar="YAML", help="A settings file.")] = None,
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="One setting, such as mapping.max_range=4."),
+    ] = None,
+    as_json: AsJson = False,
+    *,
+    recording_flags: RecordingFlags,
+) -> None:
+    """Map the objects in a recording, and draw the map beside its folder."""
+    from qsr.frames.recording import open_recording
+    from qsr.settings import load_settings
+
+    overrides: dict[str, object] = {"mapping.vocabulary": vocabulary} if vocabulary else {}
+    for assignment in assignments or ():
+        name, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set takes NAME=VALUE, such as mapping.max_range=4, not {assignment!r}")
+        overrides[name.strip()] = value.strip()
+    chosen = load_settings(settings, overrides)
+    start = time.monotonic()
+    source = open_recording(recording, recording_settings(recording_flags, chosen.recording))
+    scene = map_with_progress(source, output, chosen.mapping, resume=resume)
+    seconds = round(time.monotonic() - start, 1)
+    picture = draw_beside(output)
+    if as_json:
+        summary = {
+            "frame": scene.frame,
+            "revision": scene.revision,
+            "objects": len(scene),
+            "frames": len(source),
+        }
+        print_json({"map": str(output), "picture": str(picture), **summary, "seconds": seconds})
+    else:
+        print(f"Mapped {len(source)} frames in {seconds} s. {inventory(scene)}")
+        print(f"The map is in {output}, and its picture is {picture}")
+
+
+def map_with_progress(
+    recording: "Recording", path: Path, settings: "MappingSettings", *, resume: bool
+) -> "SceneMap":
+    from qsr.mapping.offline import map_recording
+
+    with progress_bar("Mapping", len(recording)) as advance:
+        return map_recording(recording, path, resume=resume, settings=settings, on_frame=advance)
+
+
+def draw_beside(path: Path) -> Path:
+    from qsr.drawing.top_down import draw_top_down
+    from qsr.scene.store import MapStore
+
+    path = path.expanduser().resolve()
+    picture = path.with_name(f"{path.name}.top-down.png")
+    with MapStore.open(path) as store:
+        draw_top_down(store, picture)
+    return picture
+
+
+def inventory(scene: "SceneMap") -> str:
+    labels = Counter(item.label for item in scene).most_common()
+    listed = ", ".join(f"{count} {label}" for label, count in labels[:12]) + ", ..." * (len(labels) > 12)
+    return printable(f"{len(scene)} objects: {listed}" if labels else "No objects were found.")
