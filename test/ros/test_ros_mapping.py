@@ -170,7 +170,7 @@ def test_the_kitchen_over_dds_answers_as_its_offline_map_does(shared_data, playe
     # A backlog that holds the whole recording, so that the result does not depend on this computer's speed.
     parameters = {"map": str(tmp_path / "live"), "recording.up": up, "backlog": 2 * len(kitchen)}
     player.watched += [start_node(name, parameters) for name in ("mapper", "grounding")]
-    player.play(kitchen, rate=7.5)  # as it was filmed
+    player.play(kitchen, rate=15)
 
     expected = dict.fromkeys(["mugs", "chairs", "the red game controller"], "found")
     expected["an elephant"] = "not_found"

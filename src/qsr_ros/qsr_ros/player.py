@@ -14,6 +14,7 @@ from ament_index_python.packages import get_package_prefix
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Transform, TransformStamped
 from qsr_interfaces.srv import Query
+from rclpy.duration import Duration
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from scipy.spatial.transform import Rotation
@@ -96,12 +97,15 @@ class Player:
 
     def play(self, frames: Iterable[Frame], rate: float) -> None:
         """Hold the first frame until the mapper takes it, play the rest at `rate`, and wait for the map."""
+        start = self.node.get_clock().now()
         for frame in frames:
             due = time.monotonic() + 1 / rate
-            self.publish(self.messages(frame))
+            # Stamps keep the recording's spacing, so that the map does not depend on how fast it is played.
+            messages = frame_messages(frame, (start + Duration(seconds=frame.stamp)).to_msg())
+            self.publish(messages)
             while not self.count("mapped"):
                 self.spin(0.5)
-                self.publish(self.messages(frame))
+                self.publish(messages)
             self.spin(due - time.monotonic())
         self.spin(1.0)  # the status in hand may be older than the last frame
         self.wait(lambda: self.status["state"] == IDLE and not self.count("backlog"), timeout=900)
