@@ -102,9 +102,8 @@ def main():
                 ratios[path.name] = report(path, path.name, baseline=True)["seconds"] / ours["seconds"]
     if ratios:
         each = ", ".join(f"{name} {ratio:.1f}x" for name, ratio in ratios.items())
-        print(
-            f"\nFaster than the baseline: {each}; geometric mean {statistics.geometric_mean(ratios.values()):.1f}x"
-        )
+        mean = statistics.geometric_mean(ratios.values())
+        print(f"\nFaster than the baseline: {each}; geometric mean {mean:.1f}x")
 
 
 if __name__ == "__main__":

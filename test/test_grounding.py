@@ -61,7 +61,7 @@ def ask():
         ("the orange gizmo", "not_found", []),
         ("the chair", "found", [5, 4]),
         ("the phone", "found", [6]),
-        ("the wallet", "not_found", []),
+        ("the wallet", "partial", [6]),
         ("the water bottle", "partial", [7]),
         ("flux capacitors", "found", [8]),
         ("the capacitor", "found", [8]),

@@ -102,18 +102,18 @@ def test_seeing_it_all_again_keeps_the_ids(mapped, frames):
     before = qsr.open_map(mapped)
     after, _ = run(mapped, frames)
     assert abs(len(after) - len(before)) <= 1
-    for name in ("sofa", "tv", "armchair", "bookshelf", "mug", "vase"):
+    for name in ("sofa", "tv", "armchair", "bookshelf", "mug", "cushion"):
         assert the(after, name).id == the(before, name).id
 
 
 def test_what_depth_sees_through_is_removed_and_what_is_unseen_stays(mapped, walk):
     before = qsr.open_map(mapped)
-    gone = {true(walk, label).id for label in ("armchair", "vase")}
+    gone = {true(walk, label).id for label in ("armchair", "mug")}
     home = replace(walk.home, objects=tuple(thing for thing in walk.home.objects if thing.id not in gone))
     after, changes = run(mapped, SimulatedRecording(home, poses=walk.poses, noise_seed=1))
     removed = {change.operation.id for change in changes if isinstance(change.operation, Remove)}
-    assert {the(before, "armchair").id, the(before, "vase").id} <= removed
-    assert all(after.get(the(before, name).id) for name in ("sofa", "tv", "mug", "coffee table"))
+    assert {the(before, "armchair").id, the(before, "mug").id} <= removed
+    assert all(after.get(the(before, name).id) for name in ("sofa", "tv", "book", "coffee table"))
 
     at_the_ceiling = [camera_pose((2.5, 2.5, 1.5), yaw, 1.3) for yaw in (0, 1, 2)]
     emptied = SimulatedRecording(replace(home, objects=()), poses=at_the_ceiling)

@@ -1,4 +1,3 @@
-
 import qsr
 from qsr.evaluation.mapping import load_truth, score_map
 

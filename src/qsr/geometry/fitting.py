@@ -38,14 +38,12 @@ class UprightBox:
         return float(self.center[2] + self.size[2] / 2)
 
     def contains(self, points: Floats, margin: float | Floats = 0.0) -> Mask:
-        inside: Mask = (np.abs((points - self.center) @ _turn(self.yaw)) <= self.size / 2 + margin).all(
-            axis=1
-        )
-        return inside
+        offsets = np.abs((points - self.center) @ _turn(self.yaw))
+        return np.asarray(np.all(offsets <= self.size / 2 + margin, axis=1))
 
 
 def _hugging_yaw(points: Floats) -> float:
-    """The turn that puts points nearest the box's sides. Least area would cut across two faces seen as an L."""
+    """The turn that puts points nearest the box's sides. Least area would cut across an L of two faces."""
     yaws = np.radians(cv2.minAreaRect(points.astype(np.float32))[2] + np.arange(0, 90, 3))
     cosines, sines = np.cos(yaws), np.sin(yaws)
     turned = np.array([[cosines, sines], [-sines, cosines]]).transpose(0, 2, 1) @ points.T

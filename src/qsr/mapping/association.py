@@ -22,11 +22,16 @@ class Association:
         self._ids = np.array(_in_view(parts, view), np.intp)
         self._surfels, self._slots = parts.gather(self._ids.tolist())
         sighting = view.sight(self._surfels[:, column.POSITION])
-        matched = np.abs(sighting.gap) < 1
-        self._rows, self._pixels = sighting.index[matched], sighting.pixel[matched]
         # A thin thing may be missed by a pixel or two, so all the depth around it has to lie beyond.
         nearest = cv2.erode(view.depth, np.ones((5, 5), np.uint8)).ravel()[sighting.pixel]
-        self._seen_through = sighting.index[nearest > sighting.depth + 1.5 * depth_tolerance(sighting.depth)]
+        through = nearest > sighting.depth + 1.2 * depth_tolerance(sighting.depth)
+        # The foot of a thing that has gone still matches what it stood on, so it goes with the rest.
+        slots, exposed = self._slots[sighting.index], sighting.gap > -1
+        gone = np.bincount(slots, through) > 3 + 0.4 * np.bincount(slots, exposed)
+        through |= exposed & gone[slots] & (self._ids[slots] > 0)
+        matched = (np.abs(sighting.gap) < 1) & ~through
+        self._rows, self._pixels = sighting.index[matched], sighting.pixel[matched]
+        self._seen_through = sighting.index[through]
 
     def known_structure(self) -> Floats:
         """For each pixel, the area of mapped wall or ceiling that it stands for."""
@@ -190,7 +195,7 @@ def _touching(segments: Segments) -> Mask:
     """Which pairs of segments meet without a step in depth."""
     labels, depth, step = segments.labels, segments.surface.depth, segments.surface.step
     touching = np.zeros((len(segments.kinds),) * 2, bool)
-    for a, b in [(np.s_[:, 2:], np.s_[:, :-2]), (np.s_[2:], np.s_[:-2])]:
+    for a, b in [(np.s_[:, 2:], np.s_[:, :-2]), (np.s_[2:, :], np.s_[:-2, :])]:
         meet = (labels[a] != labels[b]) & (np.abs(depth[a] - depth[b]) < 3 * step[a])
         touching[labels[a][meet], labels[b][meet]] = True
     return touching | touching.T

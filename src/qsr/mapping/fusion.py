@@ -1,9 +1,10 @@
 """The default updater: geometry says what is new, known or gone, and models run only on what is new."""
 
+import math
 from collections import Counter
 
 from qsr.geometry.poses import levelling
-from qsr.mapping.album import CAPACITY
+from qsr.mapping.album import CAPACITY, Shot
 from qsr.mapping.association import Association
 from qsr.mapping.grouping import group, is_worth_naming
 from qsr.mapping.identities import Identities
@@ -11,10 +12,11 @@ from qsr.mapping.instances import Claims, Instances, claim_segments
 from qsr.mapping.looks import Look, Looks
 from qsr.mapping.naming import Namer
 from qsr.mapping.parts import Parts
-from qsr.mapping.pieces import Piece, pieces_of
+from qsr.mapping.pieces import Piece
 from qsr.mapping.segments import Segments, segment
 from qsr.mapping.stored import restore, structure_chunks
 from qsr.mapping.surface import Surface
+from qsr.mapping.surroundings import pieces_of
 from qsr.mapping.things import Thing, is_in_doubt, is_object, join_namesakes, without_duplicates
 from qsr.mapping.updater import Proposal
 from qsr.mapping.view import View
@@ -75,7 +77,7 @@ class FusionUpdater:
     def catch_up(self, *, completely: bool) -> Proposal:
         changed = self.identities.with_siblings(self._changed)
         candidates = self._candidates(changed)
-        things, waiting = self.name_all(candidates, None if completely else _LOOKS_PER_SLICE)
+        things, waiting = self.name_all(candidates, math.inf if completely else _LOOKS_PER_SLICE)
         things = join_namesakes(things, self.named)
         things = without_duplicates(
             [t for t in things if is_object(t, bool(self.identities.owners(t.piece.parts)))]
@@ -104,23 +106,28 @@ class FusionUpdater:
             piece for piece in group(pieces) if is_worth_naming(piece) or self.identities.owners(piece.parts)
         ]
 
-    def name_all(self, candidates: list[Piece], budget: int | None) -> tuple[list[Thing], set[int]]:
+    def name_all(self, candidates: list[Piece], budget: float) -> tuple[list[Thing], set[int]]:
         """The candidates that have a look, and the parts of those that the budget left waiting for one."""
-        things, waiting = [], set()
-        looks = [self.looks.recall(piece) for piece in candidates]
-        for piece, look in sorted(
-            zip(candidates, looks, strict=True), key=lambda p: (p[1] is not None, -p[0].area)
-        ):
-            while (look is None or not self._changed.isdisjoint(piece.parts)) and (
-                shot := self.looks.next_shot(piece, look, lambda look: is_in_doubt(self.named(piece, look)))
-            ):
-                if budget == 0:
+        things, waiting = [], set[int]()
+        looks = {piece.parts: self.looks.recall(piece) for piece in candidates}
+        for piece in sorted(candidates, key=lambda piece: (looks[piece.parts] is not None, -piece.area)):
+            look = looks[piece.parts]
+            while shot := self._next_shot(piece, look):
+                if budget < 1:
                     waiting.update(piece.parts)
                     break
-                look, budget = self.looks.take(piece, shot, look), budget and budget - 1
+                look, budget = self.looks.take(piece, shot, look), budget - 1
+            # Having no good picture of a changed object is no reason to drop it.
+            if look is None and self.identities.owners(piece.parts):
+                look = self.looks.recall(piece, least_overlap=0)
             if look is not None:
                 things.append(self.named(piece, look))
         return things, waiting
+
+    def _next_shot(self, piece: Piece, look: Look | None) -> Shot | None:
+        if look is not None and self._changed.isdisjoint(piece.parts):
+            return None
+        return self.looks.next_shot(piece, look, lambda look: is_in_doubt(self.named(piece, look)))
 
     def named(self, piece: Piece, look: Look) -> Thing:
         votes = self.instances.votes[piece.instance] if piece.instance else Counter()

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from qsr.mapping import parts as column
-from qsr.mapping.pieces import Piece, contacts
+from qsr.mapping.pieces import Piece, contacts, within_reach
 from qsr.mapping.segments import Kind
 
 LEAST_SOLID_ANGLE = 0.0012
@@ -27,16 +27,20 @@ def group(pieces: list[Piece]) -> list[Piece]:
         body = _body(members)
         detected.append(Piece.joining(body))
         loose += [piece.without_instance() for piece in members if not any(piece is kept for kept in body)]
-    joined = join_touching(detected + loose, _belong_together)
-    return join_touching(joined, _belong_together, reach=0.06)
+    joined = detected + loose
+    for reach in (0.04, 0.06):
+        joined = _join(joined, contacts(joined, reach), _belong_together)
+    return _join(joined, [(a, b, 0.0) for a, b in within_reach(joined, 0.12)], _is_on_pole)
 
 
-def join_touching(
-    pieces: list[Piece], belong_together: Callable[[Piece, Piece, float], bool], reach: float = 0.04
+def _join(
+    pieces: list[Piece],
+    pairs: list[tuple[int, int, float]],
+    belong_together: Callable[[Piece, Piece, float], bool],
 ) -> list[Piece]:
     """Join pairs in turn; each test sees the smaller and the larger as they have grown so far."""
     sets, grown = DisjointSet(range(len(pieces))), dict(enumerate(pieces))
-    for a, b, contact in contacts(pieces, reach):
+    for a, b, contact in pairs:
         small, large = sorted((sets[a], sets[b]), key=lambda root: grown[root].area)
         if small != large and belong_together(grown[small], grown[large], contact):
             sets.merge(a, b)
@@ -47,7 +51,7 @@ def join_touching(
 def _is_trim(piece: Piece) -> bool:
     """Skirting, frames, beams and scraps of wall: not worth a model's time."""
     floor, wall, ceiling = piece.on_structure
-    _, middle, longest = np.sort(piece.box.size)
+    middle, longest = piece.sides
     if piece.kind == Kind.FLAT or piece.instance:
         return False
     sparse = piece.area < 0.3 * middle * longest
@@ -95,28 +99,19 @@ def _is_guest(piece: Piece, whole: Piece) -> bool:
 def _belong_together(small: Piece, large: Piece, contact: float) -> bool:
     if small.support in large.parts and large.length > 0.4:
         return False
-    if small.instance and large.instance:
+    if small.instance and large.instance:  # Two only if they merely touch; not if they interleave.
         return contact > 0.5 and small.area > 0.15 * large.area
     similar = small.contrast(large) < 10
-    if (
-        large.area > 0.5
-        and large.kind != Kind.TOP
-        and not similar
-        and not large.instance
-        and small.area > 0.03
-    ):
+    may_be_wall = large.area > 0.5 and large.kind != Kind.TOP and not large.instance
+    if may_be_wall and not similar and small.area > 0.03:
         return False
     if small.length > 0.3 * large.length and small.share_inside(large, 0.03) > 0.7 and contact > 0.4:
-        return True
+        return True  # One surface, labelled twice.
     if small.instance:
         return False
-    if small.kind == Kind.FLAT:
+    if small.kind == Kind.FLAT:  # Print on a small thing is part of it; on a table it is a thing.
         return (small.share_inside(large, 0.05) > 0.8 and large.length < 0.6) or large.kind == Kind.FLAT
-    if small.area < 0.012 and (similar or small.share_inside(large, 0.03) > 0.7):
-        return True
-    if similar and small.share_inside(large, 0.05) > 0.8 and large.length < 2.2:
-        return True
-    if _is_stick(small) and max(small.blends_in, large.blends_in) < 0.3 and (similar or large.area < 0.3):
+    if _is_detail(small, large, similar):
         return True
     if hangs_from(small, large) or hangs_from(large, small):
         # A top and a solid front may be a counter and its cabinets: their names will tell.
@@ -124,9 +119,32 @@ def _belong_together(small: Piece, large: Piece, contact: float) -> bool:
     return large.length < 0.3 and small.length < 0.3 and (similar or contact > 0.3)
 
 
+def _is_detail(small: Piece, large: Piece, similar: bool) -> bool:
+    """A speck on it, an inner part of its colour, or its leg."""
+    return (
+        (small.area < 0.012 and (similar or small.share_inside(large, 0.03) > 0.7))
+        or (similar and large.length < 2.2 and small.share_inside(large, 0.05) > 0.8)
+        or (
+            _is_stick(small) and max(small.blends_in, large.blends_in) < 0.3 and (similar or large.area < 0.3)
+        )
+    )
+
+
+def _is_on_pole(a: Piece, b: Piece, contact: float) -> bool:
+    """A lampshade hides where its pole meets it, so the two never touch."""
+    pole, head = sorted((a, b), key=lambda piece: piece.box.center[2])
+    return bool(
+        pole.box.size[2] > max(0.3, 2.5 * pole.box.size[0])
+        and pole.area < 0.25 * pole.box.size[2]
+        and abs(pole.box.top - head.box.bottom) < 0.12
+        and head.length < 0.8
+        and head.box.contains(pole.box.center[None], BESIDE - 0.05)[0]
+    )
+
+
 def _is_stick(piece: Piece) -> bool:
     """A leg, a pole or a rail is seldom a thing of its own."""
-    _, middle, longest = np.sort(piece.box.size)
+    middle, longest = piece.sides
     return bool(longest > 0.15 and middle < min(0.1, 0.35 * longest))
 
 
@@ -153,11 +171,11 @@ def is_worth_naming(piece: Piece) -> bool:
 
 def shape_odds(piece: Piece) -> float:
     """What geometry adds to the log odds of being a whole object: large, compact and steadily segmented."""
-    _, middle, longest = np.sort(piece.box.size) + 0.02
+    middle, longest = piece.sides
     belief = piece.surfels[:, column.BELIEF].mean()
     return float(
         0.45 * np.log(piece.area)
-        - 1.6 * np.log(longest / middle)
+        - 1.6 * np.log((longest + 0.02) / (middle + 0.02))
         + 0.7 * np.log(belief + 1e-3)
         + 1.1 * bool(piece.instance)
         + 1.0 * (piece.support is not None and piece.kind != Kind.FLAT)

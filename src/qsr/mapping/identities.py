@@ -1,4 +1,4 @@
-"""Keeps each object's id as its parts come and go, and writes the operations that bring the map up to date."""
+"""Keeps each object's id as its parts come and go, and writes the operations that update the map."""
 
 from collections import Counter
 from collections.abc import Iterable

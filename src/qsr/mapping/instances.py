@@ -21,7 +21,7 @@ class Claims:
 
 
 def claim_segments(segments: Segments, detections: list[Detection]) -> tuple[Segments, Claims]:
-    """Give each segment to the smallest box that holds it. Returns the segments too, as boxes may cut them."""
+    """Give each segment to the smallest box that holds it. Boxes may also cut new segments."""
     segments = replace(segments, labels=segments.labels.copy())
     height, width = segments.labels.shape
     owners = np.full(len(segments.kinds) + len(detections), -1)
@@ -58,7 +58,7 @@ def _members(segments: Segments, window: tuple[slice, slice], unclaimed: Mask, l
     depths = np.bincount(labels, surface.depth[window].ravel(), count)[members] / inside[members]
     middle = np.median(np.repeat(depths, inside[members]))
     reach = 0.05 + 0.6 * max(surface.depth[window].shape) * middle / surface.view.camera.fx
-    return members[np.abs(depths - middle) < reach]
+    return np.extract(np.abs(depths - middle) < reach, members)
 
 
 def _cut_flush(segments: Segments, window: tuple[slice, slice]) -> bool:

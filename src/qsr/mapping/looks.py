@@ -39,13 +39,13 @@ class Looks:
         self.album = Album()
         self._of_part: dict[int, Look] = {}
 
-    def recall(self, piece: Piece) -> Look | None:
+    def recall(self, piece: Piece, least_overlap: float = 0.4) -> Look | None:
         """An earlier look at the same thing, which may since have gained or lost some parts."""
         looks = [self._of_part[part] for part in piece.parts if part in self._of_part]
         if not looks:
             return None
         overlaps = iou(bounds_of(piece.points)[None], np.array([look.bounds for look in looks]))[0]
-        return looks[overlaps.argmax()] if overlaps.max() > 0.4 else None
+        return looks[overlaps.argmax()] if overlaps.max() > least_overlap else None
 
     def next_shot(self, piece: Piece, look: Look | None, in_doubt: Callable[[Look], bool]) -> Shot | None:
         """The picture that is worth the model's time, if there is one."""

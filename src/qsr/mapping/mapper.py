@@ -86,7 +86,7 @@ class Mapper:
         return self.store.scene
 
     def add(self, frame: Frame) -> list[Change]:
-        """Map a frame if it shows something new. Its objects appear with `catch_up`, `finish` or a later frame."""
+        """Map a frame if it shows something new. Its objects appear later: see `catch_up` and `finish`."""
         if frame.camera_to_world is None or not np.isfinite(frame.camera_to_world).all():
             return []
         if not is_rigid(frame.camera_to_world):

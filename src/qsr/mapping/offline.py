@@ -22,7 +22,7 @@ def map_recording(
     settings: MappingSettings | None = None,
     on_frame: Callable[[], object] = lambda: None,
 ) -> SceneMap:
-    """Check a recording, then map it into the folder `path`. A recording that fails the check changes nothing."""
+    """Check a recording, then map it into the folder `path`. One that fails the check changes nothing."""
     if not isinstance(recording, Recording):
         recording = open_recording(recording)
     report = check_recording(recording)

@@ -100,7 +100,7 @@ class Parts:
         low, high = low - reach, high + reach
         others = sorted(set().union(*map(self._index.near, low, high)))
         their_low, their_high = self.bounds(others)
-        meets = ((their_low[:, None] <= high) & (their_high[:, None] >= low)).all(axis=2).any(axis=1)
+        meets = np.any(np.all((their_low[:, None] <= high) & (their_high[:, None] >= low), axis=2), axis=1)
         return {others[i] for i in np.flatnonzero(meets)}
 
     def bounds(self, ids: list[int]) -> tuple[Floats, Floats]:

@@ -1,17 +1,17 @@
 """Named candidates: which are pieces of one object, and which are objects at all."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.special import expit
 
-from qsr.geometry.boxes import hull, inside, iou
+from qsr.geometry.boxes import inside
 from qsr.mapping.grouping import BESIDE, hangs_from, shape_odds
 from qsr.mapping.looks import Look, bounds_of
 from qsr.mapping.naming import Naming
-from qsr.mapping.pieces import Piece, contacts
+from qsr.mapping.pieces import Piece, contacts, within_reach
 
 _LEAST_ODDS = -1.2
 
@@ -24,44 +24,42 @@ class Thing:
 
 
 def join_namesakes(things: list[Thing], name: Callable[[Piece, Look], Thing]) -> list[Thing]:
-    """Join neighbours that look like the same kind of thing, as long as one such thing could be that large."""
+    """Join neighbours that look like one kind of thing, as long as one such thing could be that large."""
     things = [thing for thing in things if thing.naming.objectness > 0.2]
     sets, grown = DisjointSet(range(len(things))), dict(enumerate(things))
     for a, b in _neighbours(things):
-        first, second = sorted((sets[a], sets[b]), key=lambda root: grown[root].piece.area)
-        if first == second:
-            continue
-        small, large = grown[first], grown[second]
-        under_top = _is_under_top(small, large) or _is_under_top(large, small)
-        alike = _alike(small, large)
-        if not (under_top or alike or _is_stacked(small, large)):
-            continue
-        blend = sum(t.look.embedding * t.piece.area * t.naming.confidence**2 for t in (small, large))
-        look = Look(
-            blend / np.linalg.norm(blend),
-            large.look.quality,
-            large.look.keyframes,
-            large.look.bounds,
-            large.look.thumbnail,
-        )
-        whole = name(Piece.joining([large.piece, small.piece]), look)
-        if under_top or (
-            _is_one(small, large, whole)
-            if alike
-            else whole.naming.misfit < max(small, large, key=_odds).naming.misfit + 0.2
-        ):
+        small, large = sorted((sets[a], sets[b]), key=lambda root: grown[root].piece.area)
+        if small != large and (whole := _as_one(grown[small], grown[large], name)):
             sets.merge(a, b)
-            del grown[first], grown[second]
+            del grown[small], grown[large]
             grown[sets[a]] = whole
     return list(grown.values())
 
 
+def _as_one(small: Thing, large: Thing, name: Callable[[Piece, Look], Thing]) -> Thing | None:
+    def joined() -> Thing:
+        weights = [thing.piece.area * thing.naming.confidence**2 + 1e-12 for thing in (small, large)]
+        blend = np.average([small.look.embedding, large.look.embedding], axis=0, weights=weights)
+        look = replace(large.look, embedding=blend / np.linalg.norm(blend))
+        return name(Piece.joining([large.piece, small.piece]), look)
+
+    if _is_under_top(small, large) or _is_under_top(large, small):
+        return joined()
+    if _alike(small, large):
+        return whole if _is_one(small, large, whole := joined()) else None
+    if _is_stacked(small, large):
+        whole = joined()
+        return whole if whole.naming.misfit < max(small, large, key=_odds).naming.misfit + 0.2 else None
+    return None
+
+
 def _neighbours(things: list[Thing]) -> list[tuple[int, int]]:
     """Those that touch, then namesakes a gap apart: depth misses stems and thin legs."""
-    touching = [(a, b) for a, b, _ in contacts([thing.piece for thing in things], reach=0.1)]
-    bounds = np.array([hull(thing.piece.points, 0.1) for thing in things]).reshape(-1, 2, 3)
-    near = np.argwhere(np.triu(iou(bounds, bounds) > 0, 1)).tolist()
-    return touching + [(a, b) for a, b in near if things[a].naming.term == things[b].naming.term]
+    pieces = [thing.piece for thing in things]
+    namesakes = [
+        (a, b) for a, b in within_reach(pieces, 0.2) if things[a].naming.term == things[b].naming.term
+    ]
+    return [(a, b) for a, b, _ in contacts(pieces, 0.1)] + namesakes
 
 
 def _is_under_top(body: Thing, top: Thing) -> bool:
@@ -166,4 +164,4 @@ def wholeness(thing: Thing) -> float:
 
 def is_in_doubt(thing: Thing) -> bool:
     """Whether a second look could change its name, or whether it is mapped."""
-    return thing.naming.confidence < 0.55 and _odds(thing) > _LEAST_ODDS - 0.6
+    return thing.naming.confidence < 0.6 and _odds(thing) > _LEAST_ODDS - 0.6

@@ -84,7 +84,7 @@ class View:
     def quarter_turns(self) -> int:
         """The `numpy.rot90` count that makes the images upright."""
         up_x, up_y = self.camera_to_level[2, :2]
-        return round(np.arctan2(up_x, -up_y) / (np.pi / 2)) % 4
+        return round(float(np.arctan2(up_x, -up_y)) / (np.pi / 2)) % 4
 
     def to_camera(self, points: Floats) -> Floats:
         return transform(np.linalg.inv(self.camera_to_level), points)

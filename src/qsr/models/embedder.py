@@ -55,7 +55,7 @@ class Embedder:
             pad_id=model_config(self.name)["text_config"].get("pad_token_id", 1), length=_TOKENS
         )
         ids = np.array([tokenizer.encode(text.lower()).ids for text in texts], np.int64)
-        # One at a time, since int8 scales are shared within a batch and a name's vector must not depend on others.
+        # One at a time, since a batch shares int8 scales and a name's vector must not depend on others.
         return _unit(np.concatenate([network(row[None])[0] for row in ids]))
 
 

@@ -75,7 +75,7 @@ def _load_detr(name: str) -> nn.Module:
     """DETR on transformers' own ResNet: the published one wants timm, whose torchvision pins torch."""
     config: Any = DetrConfig.from_pretrained(name)
     if getattr(config.backbone_config, "backbone", None) == "resnet50":
-        config.backbone_config = ResNetConfig(out_features=["stage4"])
+        config.backbone_config = ResNetConfig.from_dict({"out_features": ["stage4"]})
     weights = {_resnet_key(k): v for k, v in load_file(model_file(name, "model.safetensors")).items()}
     loaded: Any = DetrForObjectDetection.from_pretrained(
         None, config=config, state_dict=weights, attn_implementation="eager", output_loading_info=True
