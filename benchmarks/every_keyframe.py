@@ -41,10 +41,11 @@ class EveryKeyframeUpdater(FusionUpdater):
         proposal_of[(segments.kinds >= Kind.FLOOR) | (numbers == 0)] = 0
         image = proposal_of[segments.labels]
         pixels = np.bincount(image.ravel())
-        for proposal in np.flatnonzero(pixels[1:] > LEAST_SOLID_ANGLE * surface.view.camera.fx**2) + 1:
-            points = surface.points[:, image == proposal].T
-            embedding = self.looks.embedder.embed_picture(*cut_out(surface.view, points, SIDE, MARGIN))
-            self.proposals.append((points[:: len(points) // 50 + 1], pixels[proposal] * embedding))
+        kept = np.flatnonzero(pixels[1:] > LEAST_SOLID_ANGLE * surface.view.camera.fx**2) + 1
+        clouds = [surface.points[:, image == proposal].T for proposal in kept]
+        pictures = [cut_out(surface.view, points, SIDE, MARGIN) for points in clouds]
+        for points, embedding in zip(clouds, self.looks.embedder.embed_pictures(pictures), strict=True):
+            self.proposals.append((points[:: len(points) // 50 + 1], len(points) * embedding))
         return segments, claims
 
     def name_all(self, candidates, budget):

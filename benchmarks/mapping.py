@@ -33,8 +33,8 @@ def measure(path, baseline):
     calls = Counter()
 
     def updater(store, vocabulary, detector, embedder):
-        detector.detect = counted(detector.detect, calls, "detections")
-        embedder.embed_picture = counted(embedder.embed_picture, calls, "embeddings")
+        detector.detect = counted(detector.detect, calls, "detections", lambda _: 1)
+        embedder.embed_pictures = counted(embedder.embed_pictures, calls, "embeddings", len)
         return (EveryKeyframeUpdater if baseline else FusionUpdater)(store, vocabulary, detector, embedder)
 
     start = time.perf_counter()
@@ -61,9 +61,9 @@ def measure(path, baseline):
     return row
 
 
-def counted(function, calls, name):
+def counted(function, calls, name, amount):
     def count(*arguments):
-        calls[name] += 1
+        calls[name] += amount(arguments[0])
         return function(*arguments)
 
     return count

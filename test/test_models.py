@@ -35,7 +35,7 @@ def test_a_picture_is_nearest_its_name(sofa):
     embedder = Embedder(SETTINGS)
     names = embedder.embed_texts([f"a photo of a {name}." for name in ("toilet", "sofa", "bicycle")])
     picture, mask = (np.ascontiguousarray(array[::2, ::2]) for array in sofa)
-    assert (names @ embedder.embed_picture(picture, mask)).argmax() == 1
+    assert (names @ embedder.embed_pictures([(picture, mask)])[0]).argmax() == 1
 
 
 def test_int8_and_torch_agree_with_the_published_model(sofa):

@@ -39,7 +39,7 @@ def find_poses(
     if settings.pose_topic:
         topic = named_topic(settings.pose_topic, bag.topics, "pose", *POSE_TYPES)
         return _from_topic(bag, topic, tree, camera, stamps, settings)
-    if worlds := _worlds(tree, camera, wanted):
+    if worlds := world_choices(tree, camera, wanted):
         return _from_tf(tree, worlds, camera, stamps)
     if topics := pose_topics(bag):
         frames = {topic: frame_name(bag.first(topic).header.frame_id) for topic in topics}
@@ -53,10 +53,10 @@ def find_poses(
     target = (
         f"'{wanted}'" if wanted else "a world frame such as map or odom (name another with --world-frame)"
     )
-    raise _no_path(tree, camera, target)
+    raise no_path(tree, camera, target)
 
 
-def _no_path(tree: TransformTree, source: str, target: str) -> RecordingError:
+def no_path(tree: TransformTree, source: str, target: str) -> RecordingError:
     connected = set(tree.routes(source))
     return RecordingError(
         f"there is no TF path from '{source}' to {target}; it is connected to: "
@@ -64,7 +64,7 @@ def _no_path(tree: TransformTree, source: str, target: str) -> RecordingError:
     )
 
 
-def _worlds(tree: TransformTree, camera: str, wanted: str) -> list[str]:
+def world_choices(tree: TransformTree, camera: str, wanted: str) -> list[str]:
     connected = tree.routes(camera)
     if wanted:
         return [wanted] if wanted in connected else []
@@ -99,7 +99,7 @@ def _never(source: str, stamps: Floats) -> RecordingError:
     )
 
 
-def _posed_frame(topic: str, tree: TransformTree, camera: str) -> str:
+def posed_frame(topic: str, tree: TransformTree, camera: str) -> str:
     """A PoseStamped does not say whose pose it is."""
     if "camera" in topic:
         return camera
@@ -114,9 +114,9 @@ def _from_topic(
     first = bag.first(topic)
     parent = frame_name(first.header.frame_id) or "world"
     named = settings.pose_frame or getattr(first, "child_frame_id", "")
-    body = frame_name(named) or _posed_frame(topic, tree, camera)
+    body = frame_name(named) or posed_frame(topic, tree, camera)
     if body not in tree.routes(camera):
-        raise _no_path(tree, camera, f"'{body}', whose pose {topic} gives (name another with --pose-frame)")
+        raise no_path(tree, camera, f"'{body}', whose pose {topic} gives (name another with --pose-frame)")
     rows = []
     for address, message in bag.scan([topic]):
         pose = (
@@ -128,7 +128,7 @@ def _from_topic(
     poses = interpolate(np.array(rows), stamps) @ tree.lookup(body, camera, stamps)
     world = frame_name(settings.world_frame or parent)
     if world not in tree.routes(parent):
-        raise _no_path(tree, parent, f"'{world}'")
+        raise no_path(tree, parent, f"'{world}'")
     poses = tree.lookup(world, parent, stamps) @ poses
     if not np.isfinite(poses).all(axis=(1, 2)).any():
         raise _never(topic, stamps)

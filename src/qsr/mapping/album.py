@@ -10,7 +10,7 @@ from qsr.geometry.arrays import Floats, Image, Mask
 from qsr.mapping import parts as column
 from qsr.mapping.view import View, depth_tolerance
 
-CAPACITY = 200
+CAPACITY = 150
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ _LOOKS_PER_SLICE = 8
 class FusionUpdater:
     """Each keyframe updates the parts. A review then groups and names those that changed."""
 
-    review_every: float = CAPACITY // 2
+    review_every: float = CAPACITY
     """Keyframes. Waiting lets the best view of a thing arrive, but it must not leave the album first."""
 
     def __init__(
@@ -108,21 +108,22 @@ class FusionUpdater:
 
     def name_all(self, candidates: list[Piece], budget: float) -> tuple[list[Thing], set[int]]:
         """The candidates that have a look, and the parts of those that the budget left waiting for one."""
-        things, waiting = [], set[int]()
         looks = {piece.parts: self.looks.recall(piece) for piece in candidates}
-        for piece in sorted(candidates, key=lambda piece: (looks[piece.parts] is not None, -piece.area)):
-            look = looks[piece.parts]
-            while shot := self._next_shot(piece, look):
-                if budget < 1:
-                    waiting.update(piece.parts)
-                    break
-                look, budget = self.looks.take(piece, shot, look), budget - 1
+        queue = sorted(candidates, key=lambda piece: (looks[piece.parts] is not None, -piece.area))
+        waiting: set[int] = set()
+        while queue:
+            wanted = [
+                (p, shot, looks[p.parts]) for p in queue if (shot := self._next_shot(p, looks[p.parts]))
+            ]
+            count = int(min(budget, len(wanted)))
+            waiting.update(part for piece, _, _ in wanted[count:] for part in piece.parts)
+            queue, budget = [piece for piece, _, _ in wanted[:count]], budget - count
+            looks.update(zip((piece.parts for piece in queue), self.looks.take(wanted[:count]), strict=True))
+        for piece in candidates:
             # Having no good picture of a changed object is no reason to drop it.
-            if look is None and self.identities.owners(piece.parts):
-                look = self.looks.recall(piece, least_overlap=0)
-            if look is not None:
-                things.append(self.named(piece, look))
-        return things, waiting
+            if looks[piece.parts] is None and self.identities.owners(piece.parts):
+                looks[piece.parts] = self.looks.recall(piece, least_overlap=0)
+        return [self.named(piece, look) for piece in candidates if (look := looks[piece.parts])], waiting
 
     def _next_shot(self, piece: Piece, look: Look | None) -> Shot | None:
         if look is not None and self._changed.isdisjoint(piece.parts):

@@ -12,6 +12,8 @@ from qsr.mapping.segments import Kind
 
 LEAST_SOLID_ANGLE = 0.0012
 """Steradians: about 18 pixels square to a Kinect. Anything smaller cannot be named."""
+_LEAST_SHAPE_ODDS = -2.4
+"""Below this, hardly any look could make an object of it."""
 BESIDE = np.array([0.05, 0.05, np.inf])
 """A margin that makes a box a column."""
 
@@ -165,7 +167,10 @@ def is_worth_naming(piece: Piece) -> bool:
     solid_angle = piece.area / np.median(piece.surfels[:, column.RANGE]) ** 2
     confirmed = piece.instance or np.percentile(sightings, 75) >= 2
     return bool(
-        confirmed and len(sightings) >= 10 and solid_angle > LEAST_SOLID_ANGLE and shape_odds(piece) > -3.2
+        confirmed
+        and len(sightings) >= 10
+        and solid_angle > LEAST_SOLID_ANGLE
+        and shape_odds(piece) > _LEAST_SHAPE_ODDS
     )
 
 

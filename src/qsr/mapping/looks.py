@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from qsr.geometry.arrays import Floats
+from qsr.geometry.arrays import Floats, Image
 from qsr.geometry.boxes import hull, iou
 from qsr.mapping.album import Album, Shot, cut_out
 from qsr.mapping.pieces import Piece
@@ -66,10 +66,20 @@ class Looks:
             )
         return None
 
-    def take(self, piece: Piece, shot: Shot, earlier: Look | None) -> Look:
-        margin = MARGIN * (2 if earlier and len(earlier.keyframes) == 1 else 1)
-        picture, mask = cut_out(shot.view, piece.points, SIDE, margin)
-        embedding = self.embedder.embed_picture(picture, mask)
+    def take(self, requests: list[tuple[Piece, Shot, Look | None]]) -> list[Look]:
+        """Look at each piece in its shot, and blend that with any earlier look."""
+        pictures = [
+            cut_out(
+                shot.view, piece.points, SIDE, MARGIN * (2 if earlier and len(earlier.keyframes) == 1 else 1)
+            )
+            for piece, shot, earlier in requests
+        ]
+        seen = zip(requests, pictures, self.embedder.embed_pictures(pictures), strict=True)
+        return [self._note(*request, picture, embedding) for request, (picture, _), embedding in seen]
+
+    def _note(
+        self, piece: Piece, shot: Shot, earlier: Look | None, picture: Image, embedding: Floats
+    ) -> Look:
         small = cv2.resize(picture[..., ::-1], (72, 72), interpolation=cv2.INTER_AREA)
         thumbnail = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 70])[1].tobytes()
         look = Look(embedding, shot.quality, (shot.keyframe,), bounds_of(piece.points), thumbnail)

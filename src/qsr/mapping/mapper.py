@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from qsr.errors import MapError, RecordingError
 from qsr.frames.frame import Frame
@@ -66,6 +67,7 @@ class Mapper:
             self._updater = updater(self.store, vocabulary, *models)
             stack.pop_all()
         self._world_to_level = levelling(self.scene.up)
+        self._thread_pools = ThreadpoolController()
         self._gates: dict[str, KeyframeGate] = {}
         self._uncommitted: list[Keyframe] = []
         self.keyframes = 0
@@ -129,7 +131,9 @@ class Mapper:
 
     def _commit(self, propose: Callable[[], Proposal], always: bool = False) -> list[Change]:
         self.scene.refresh()
-        proposal = propose()
+        # Our matrices are small, and BLAS threads that spin between them take the cores from the models.
+        with self._thread_pools.limit(limits=1, user_api="blas"):
+            proposal = propose()
         if not (always or proposal.operations or proposal.evidence or proposal.structure):
             return []
         changes = self.store.commit(

@@ -1,7 +1,8 @@
 """Pictures and names as vectors in one space."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
@@ -21,11 +22,17 @@ class Embedder:
     def __init__(self, settings: ModelSettings) -> None:
         self.name = settings.embedder
         self._settings = settings
-        self._network = load_network("image", self.name, settings)
+        # Pictures side by side use the cores better than one picture spread over them.
+        self._network = load_network("image", self.name, settings.model_copy(update={"threads": 1}))
+        self._pool = ThreadPoolExecutor(settings.thread_count, "embedder")
         self._patch = model_config(self.name)["vision_config"].get("patch_size", 16)
 
-    def embed_picture(self, picture: Image, mask: Mask) -> Floats:
-        """A unit vector for the thing under `mask` in an RGB picture."""
+    def embed_pictures(self, pictures: Iterable[tuple[Image, Mask]]) -> list[Floats]:
+        """A unit vector for the thing under the mask in each RGB picture."""
+        return list(self._pool.map(lambda pair: self._embed(*pair), pictures))
+
+    def _embed(self, picture: Image, mask: Mask) -> Floats:
+        # The whole picture, and the thing's own patches. Blurring or blanking the rest names things worse.
         grid = picture.shape[1] // self._patch, picture.shape[0] // self._patch
         cover = cv2.resize(mask.astype(np.float32), grid, interpolation=cv2.INTER_AREA).ravel()
         focus = np.stack([np.zeros_like(cover), np.log(cover + 1e-4)])

@@ -12,7 +12,7 @@ from rclpy.time import Time
 from tf2_ros import Buffer, TransformException, TransformListener
 
 from qsr.errors import RecordingError
-from qsr.frames.bag_poses import _no_path, _posed_frame, _worlds
+from qsr.frames.bag_poses import no_path, posed_frame, world_choices
 from qsr.frames.settings import RecordingSettings
 from qsr.frames.topics import POSE_TYPES, WORLD_FRAMES, listed, named_topic, of_type
 from qsr.frames.transforms import TransformTree, frame_name, pose_row
@@ -92,7 +92,7 @@ class PoseInput:
         self._first_asked = self._first_asked or time.monotonic()
         settled = time.monotonic() - self._first_asked > PATIENCE
         if not self._settings.pose_topic:
-            if worlds := _worlds(self._tf.tree, camera, self.world or ""):
+            if worlds := world_choices(self._tf.tree, camera, self.world or ""):
                 # A localiser starts after the odometry, and the map keeps the frame that it begins in.
                 if not (self.world or settled or worlds[0] == WORLD_FRAMES[0]):
                     raise RecordingError(f"waiting for the frame '{WORLD_FRAMES[0]}'")
@@ -115,7 +115,7 @@ class PoseInput:
     def _lost(self, camera: str, pose_topics: list[str]) -> RecordingError:
         target = f"'{self.world}'" if self.world else "a world frame such as map or odom (or --world-frame)"
         choices = f"; --pose-topic may name one of: {listed(pose_topics)}" if pose_topics else ""
-        return RecordingError(f"{_no_path(self._tf.tree, camera, target)}{choices}")
+        return RecordingError(f"{no_path(self._tf.tree, camera, target)}{choices}")
 
     def _graph(self) -> dict[str, str]:
         return published_topics(self._node, "geometry_msgs", "nav_msgs")
@@ -149,11 +149,11 @@ class PoseInput:
         if latest is None:
             raise RecordingError(self._topic.silence() or f"waiting for {topic}")
         named = self._settings.pose_frame or getattr(latest, "child_frame_id", "")
-        parent, body = _parent(latest), frame_name(named) or _posed_frame(topic, tree, camera)
+        parent, body = _parent(latest), frame_name(named) or posed_frame(topic, tree, camera)
         if body not in tree.routes(camera):
-            raise _no_path(tree, camera, f"'{body}', whose pose {topic} gives (or --pose-frame)")
+            raise no_path(tree, camera, f"'{body}', whose pose {topic} gives (or --pose-frame)")
         if (world := self._keep([parent])) not in tree.routes(parent):
-            raise _no_path(tree, parent, f"'{world}'")
+            raise no_path(tree, parent, f"'{world}'")
         return lambda stamp: (
             self._tf.pose(world, parent, stamp)
             @ self._from_topic.pose(parent, _POSED, stamp)
