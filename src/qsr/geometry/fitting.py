@@ -49,7 +49,7 @@ def _hugging_yaw(points: Floats) -> float:
     turned = np.array([[cosines, sines], [-sines, cosines]]).transpose(0, 2, 1) @ points.T
     low, high = turned.min(axis=2, keepdims=True), turned.max(axis=2, keepdims=True)
     gaps = np.minimum(turned - low, high - turned).min(axis=0).mean(axis=1)
-    return float(yaws[np.argmin(gaps + 0.05 * np.sqrt((high - low).prod(axis=0)[:, 0]))])
+    return float(yaws[np.argmin(gaps + 0.3 * np.sqrt((high - low).prod(axis=0)[:, 0]))])
 
 
 def _turn(yaw: float) -> Floats:

@@ -86,6 +86,7 @@ class FusionUpdater:
         reviewed, waiting = self._spread(changed, things), self._spread(waiting, things)
         reviewed -= waiting
         things = [thing for thing in things if reviewed.issuperset(thing.piece.parts)]
+        things.sort(key=lambda thing: -thing.piece.area)
         proposal = self.identities.reconcile(things, reviewed, self._last_seen)
         for part in reviewed:
             if part not in self.parts:

@@ -98,12 +98,11 @@ def _is_one(small: Thing, large: Thing, whole: Thing) -> bool:
         return False
     if small.piece.support in large.piece.parts and small.naming.term != large.naming.term:
         return False
-    namesakes, both_detected = (
-        small.naming.term == large.naming.term,
-        small.piece.instance and large.piece.instance,
-    )
+    both_detected = small.piece.instance and large.piece.instance
     # One above the other, like a plant and its pot, is one thing; side by side may be two.
-    if small.piece.share_inside(large.piece, BESIDE if namesakes and not both_detected else 0.05) > 0.6:
+    stacked = not large.piece.box.bottom < small.piece.box.center[2] < large.piece.box.top
+    as_column = small.naming.term == large.naming.term and (stacked or not both_detected)
+    if small.piece.share_inside(large.piece, BESIDE if as_column else 0.05) > 0.6:
         return True
     if both_detected:
         return small.piece.area < 0.3 * large.piece.area and small.naming.misfit > 2
