@@ -1,13 +1,29 @@
 """`qsr eval`: score QSR on data whose truth is known."""
 
+import json
+from contextlib import nullcontext
+from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from qsr.cli.common import AsJson, MapPath, print_json
+from qsr.cli.common import AsJson, MapPath, print_json, printable, progress_bar
 
 app = typer.Typer(help="Score QSR on data whose truth is known.", no_args_is_help=True)
+
+_RATES = ("accuracy", "strict_accuracy", "accuracy_with_answer", "accuracy_without_answer", "false_refusals")
+
+
+class Split(str, Enum):
+    test = "test"
+    train = "train"
+    all = "all"
+
+
+class Labels(str, Enum):
+    true = "true"
+    predicted = "predicted"
 
 
 @app.command()
@@ -40,3 +56,42 @@ def mapping(
             print(f"{name.replace('_', ' '):<19}{rate:7.1%}")
     if failed := [label for label, hit in scores.retrieved.items() if not hit]:
         print(f"not retrieved: {', '.join(failed)}")
+
+
+@app.command()
+def grounding(
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Holds scenes.jsonl and queries.jsonl.")],
+    split: Annotated[Split, typer.Option(help="'test' is all that is not tagged 'train'.")] = Split.test,
+    labels: Annotated[Labels, typer.Option(help="Ask about 'label' or 'predicted_label'.")] = Labels.true,
+    limit: Annotated[int | None, typer.Option(metavar="N", help="Only N questions, evenly spread.")] = None,
+    errors: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write wrong and refused answers, as JSON Lines.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score the answers to questions whose targets are known."""
+    from qsr.evaluation.grounding import load_questions, score_grounding
+
+    scenes = load_questions(folder, split=split.value, labels=labels.value, limit=limit)
+    # Opened first, so that a bad path does not cost a whole run.
+    with errors.expanduser().open("w", encoding="utf-8") if errors else nullcontext() as file:
+        with progress_bar("Asking", sum(len(group.questions) for group in scenes)) as advance:
+            scores = score_grounding(scenes, on_answer=advance)
+        if file:
+            file.writelines(f"{json.dumps(outcome.to_dict())}\n" for outcome in scores.errors)
+    (print_json if as_json else _print_grounding)(scores.to_dict())
+
+
+def _print_grounding(scores: dict[str, Any]) -> None:
+    print(f"{scores['questions']} questions about {scores['scenes']} scenes;", end=" ")
+    print(f"{scores['without_answer']} have no answer")
+    for name in _RATES:
+        if scores[name] is not None:
+            print(f"{name.replace('_', ' '):<24}{scores[name]:7.1%}")
+    print(", ".join(f"{count} {status}" for status, count in scores["statuses"].items()))
+    print(f"p50 {scores['p50_ms']:.1f} ms, p95 {scores['p95_ms']:.1f} ms")
+    if scores["tags"]:
+        print(f"\n{'tag':<22}questions  accuracy  false refusals")
+    for tag, rates in scores["tags"].items():
+        refusals = "" if rates["false_refusals"] is None else f"{rates['false_refusals']:16.1%}"
+        print(printable(f"{tag:<22}{rates['questions']:9}{rates['accuracy']:10.1%}{refusals}"))
