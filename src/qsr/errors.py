@@ -21,6 +21,10 @@ class ModelError(QsrError):
     """A pretrained model cannot be loaded."""
 
 
+class LlmError(QsrError):
+    """An LLM gave no usable reply. The message is a short clause, to quote in an answer."""
+
+
 class MissingExtraError(QsrError):
     """An optional dependency is not installed."""
 

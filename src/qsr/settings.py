@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from qsr.errors import InputError
 from qsr.frames.settings import RecordingSettings
+from qsr.grounding.settings import GroundingSettings
 from qsr.mapping.settings import MappingSettings
 
 _MOST_BYTES = 100_000
@@ -19,6 +20,7 @@ class Settings(BaseModel):
 
     recording: RecordingSettings = RecordingSettings()
     mapping: MappingSettings = MappingSettings()
+    grounding: GroundingSettings = GroundingSettings()
 
 
 def flat_defaults() -> dict[str, Any]:
