@@ -6,13 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
-from filelock import FileLock
 from tokenizers import Tokenizer
 
 from qsr.geometry.arrays import Floats, Image, Mask
 from qsr.models.hub import model_config, model_file
 from qsr.models.runtime import cache_path, load_network
 from qsr.models.settings import ModelSettings
+from qsr.models.vectors import kept_vectors, unit
 
 _TOKENS = 64  # SigLIP reads its last position, so it needs all the padding that it was trained with.
 _log = logging.getLogger(__name__)
@@ -36,22 +36,11 @@ class Embedder:
         grid = picture.shape[1] // self._patch, picture.shape[0] // self._patch
         cover = cv2.resize(mask.astype(np.float32), grid, interpolation=cv2.INTER_AREA).ravel()
         focus = np.stack([np.zeros_like(cover), np.log(cover + 1e-4)])
-        return _unit(_unit(self._network(picture[None], focus)[0]).sum(axis=0))
+        return unit(unit(self._network(picture[None], focus)[0]).sum(axis=0))
 
     def embed_texts(self, texts: Sequence[str]) -> Floats:
         """Unit vectors, (N, size). They are slow to compute and so are kept on disk."""
-        path = cache_path(self.name, self._settings, "texts.npz")
-        with FileLock(path.with_suffix(".lock")):
-            known: dict[str, Floats] = {}
-            if path.exists():
-                with np.load(path) as stored:
-                    known = dict(zip(stored["texts"].tolist(), stored["vectors"], strict=True))
-            if missing := sorted(set(texts) - set(known)):
-                known.update(zip(missing, self._compute(missing), strict=True))
-                draft = path.with_suffix(".draft.npz")
-                np.savez(draft, texts=list(known), vectors=np.array(list(known.values())))
-                draft.replace(path)
-        return np.array([known[text] for text in texts])
+        return kept_vectors(cache_path(self.name, self._settings, "texts.npz"), texts, self._compute)
 
     def _compute(self, texts: list[str]) -> Floats:
         _log.warning("Learning %d names. This happens once.", len(texts))
@@ -63,9 +52,4 @@ class Embedder:
         )
         ids = np.array([tokenizer.encode(text.lower()).ids for text in texts], np.int64)
         # One at a time, since a batch shares int8 scales and a name's vector must not depend on others.
-        return _unit(np.concatenate([network(row[None])[0] for row in ids]))
-
-
-def _unit(vectors: Floats) -> Floats:
-    unit: Floats = vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
-    return unit
+        return unit(np.concatenate([network(row[None])[0] for row in ids]))

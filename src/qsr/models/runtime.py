@@ -55,9 +55,11 @@ def torch_network(role: Role, name: str, device: str) -> Network:
     return run
 
 
-def cache_path(name: str, settings: ModelSettings, suffix: str) -> Path:
+def cache_path(
+    name: str, settings: ModelSettings, suffix: str, weights_file: str = "model.safetensors"
+) -> Path:
     """Where to keep something derived from a model; other weights get another path."""
-    weights = model_file(name, "model.safetensors").resolve()
+    weights = model_file(name, weights_file).resolve()
     identity = (
         f"{weights} {weights.stat().st_size} {weights.stat().st_mtime_ns * Path(name).is_dir()} {_RECIPE}"
     )

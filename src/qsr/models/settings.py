@@ -17,6 +17,10 @@ class ModelSettings(BaseModel):
     detector: str = Field(
         "facebook/detr-resnet-50", description="The DETR model that groups parts: hub name or folder."
     )
+    sentences: str = Field(
+        "Xenova/all-MiniLM-L6-v2",
+        description="The ONNX sentence model that reads needs and unknown words: hub name or folder.",
+    )
     device: Literal["auto", "cpu", "cuda"] = Field("auto", description="`auto` uses CUDA when there is one.")
     threads: int = Field(
         0, ge=0, description="CPU threads for a model; 0 takes the cores available, up to 4."

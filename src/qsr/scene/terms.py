@@ -28,6 +28,8 @@ COLUMNS = (
     "places",
     "role",
     "common",
+    "uses",
+    "properties",
 )
 
 Entry = Mapping[str, Any]
@@ -51,6 +53,10 @@ class Term:
     """One of `ROLES`. A category, such as furniture, can be asked for but names nothing in a picture."""
     common: int = 2
     """1 is rare, 2 ordinary, and 3 in most buildings."""
+    uses: tuple[str, ...] = ()
+    """What it is for, as short verb phrases, the main one first. See `Vocabulary.inherited`."""
+    properties: tuple[str, ...] = ()
+    """Its usual physical nature, such as soft, fragile or metal."""
 
 
 def apply_entry(term: Term, entry: Entry) -> Term:
@@ -62,6 +68,8 @@ def apply_entry(term: Term, entry: Entry) -> Term:
         term,
         synonyms=_items(entry.get("synonyms", term.synonyms)),
         parents=_items(entry.get("parents", term.parents)),
+        uses=_items(entry.get("uses", term.uses)),
+        properties=_items(entry.get("properties", term.properties)),
         size=_range(entry, "size", term.size),
         height=_range(entry, "height", term.height),
         places=tuple(_choice("a place", place, PLACES) for place in places),

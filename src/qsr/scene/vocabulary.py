@@ -1,14 +1,14 @@
-"""The names that QSR knows: what each thing is also called, what it is a kind of, and its usual size."""
+"""The names that QSR knows: what each thing is also called, what it is a kind of, and what it is like."""
 
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from qsr.errors import InputError
 from qsr.scene.terms import Entry, apply_entry, read_entries
 from qsr.scene.terms import Term as Term
-from qsr.scene.words import singular_keys, spelling_key
+from qsr.scene.words import singular_keys, spelling_key, split_words
 
 
 class Vocabulary:
@@ -18,6 +18,7 @@ class Vocabulary:
         terms = list(terms)
         self.terms = tuple(term for term in terms if term.role != "category")
         """The things that a picture can show, which leaves out categories such as furniture."""
+        self.categories = tuple(term for term in terms if term.role == "category")
         self.own_terms: list[dict[str, Any]] = [dict(entry) for entry in own_terms]
         """The users' entries as JSON, which `load_vocabulary` takes back as `extra_terms`."""
         self._by_key = {spelling_key(word): term for term in terms for word in term.synonyms}
@@ -32,6 +33,13 @@ class Vocabulary:
         # The last spelling is for things that are listed in the plural, such as blinds.
         spellings = (key,) if key in self._by_key else (*singular_keys(word), key + "s")
         return next((self._by_key[key] for key in spellings if key in self._by_key), None)
+
+    def find_head(self, label: str) -> Term | None:
+        """As `find`, falling back on the head noun: a chair for "folded chair 2" or "stack of chairs"."""
+        words = " ".join(split_words(label)).rstrip("0123456789 ")
+        parts = [part.split() for part in words.split(" of ")]
+        endings = (" ".join(part[at:]) for part in parts for at in range(len(part)))
+        return next(filter(None, map(self.find, (label, words, *endings))), None)
 
     def is_a(self, label: str, word: str) -> bool:
         """Whether a thing called `label` answers to `word`: the same name, a synonym or a broader word."""
@@ -53,6 +61,18 @@ class Vocabulary:
                     steps[parent.name] = steps[child.name] + 1
                     queue.append(parent)
         return steps
+
+    def inherited(self, term: Term, column: Literal["uses", "properties"]) -> dict[str, int]:
+        """The uses or properties of `term` and of all that it is a kind of, each with how many steps up it is.
+
+        The nearest come first. "not drink from" keeps a broader term's "drink from" out.
+        """
+        found: dict[str, int] = {}
+        for name, steps in self.lineage(term).items():
+            for item in getattr(self.find(name), column, ()):
+                if f"not {item.lower()}" not in found:
+                    found.setdefault(item.lower(), steps)
+        return {item: steps for item, steps in found.items() if not item.startswith("not ")}
 
 
 def load_vocabulary(extra_files: Iterable[Path | str] = (), extra_terms: Iterable[Entry] = ()) -> Vocabulary:
