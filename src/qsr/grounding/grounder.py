@@ -3,33 +3,72 @@
 import math
 import threading
 from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from qsr.errors import InputError
-from qsr.grounding.answer import Answer, Match
-from qsr.grounding.candidates import Candidate, named, weigh_colors
+import numpy as np
+
+from qsr.errors import InputError, LlmError
+from qsr.geometry.arrays import Ints
+from qsr.grounding import tokens
+from qsr.grounding.answer import Answer
+from qsr.grounding.choosing import choose
 from qsr.grounding.index import SceneIndex
-from qsr.grounding.question import Question, parse_question
-from qsr.grounding.verdict import judge
+from qsr.grounding.layout import unit
+from qsr.grounding.meaning import Meaning
+from qsr.grounding.parser import parse
+from qsr.grounding.program import Program, Thing
+from qsr.grounding.retrieval import Retriever
+from qsr.grounding.settings import GroundingSettings
+from qsr.grounding.solution import Calibration, Solution, default_calibration
+from qsr.grounding.solver import Solver
+from qsr.grounding.verdict import Judge, Verdict
+from qsr.grounding.viewing import Speaker
+from qsr.models.settings import ModelSettings
 from qsr.scene.following import collector_paused
 from qsr.scene.records import ObjectId
 from qsr.scene.scene_map import SceneMap, Terms
 from qsr.scene.vocabulary import Vocabulary, load_vocabulary
 
-LONGEST_QUESTION = 500
+if TYPE_CHECKING:
+    from qsr.grounding.llm import LlmReader
+
+LONGEST_QUESTION = 1000
 """In characters."""
+_NOTHING_ASKED = 'I could not tell what to look for. Name a thing, as in "the red mug", or a need.'
 
 
 class Grounder:
     """Keep one for as long as you ask about a map: it indexes the map once, and then only what changes."""
 
-    def __init__(self, vocabulary: Vocabulary | None = None) -> None:
+    def __init__(
+        self,
+        vocabulary: Vocabulary | None = None,
+        *,
+        settings: GroundingSettings | None = None,
+        models: ModelSettings | None = None,
+        calibration: Calibration | None = None,
+    ) -> None:
         """The terms that a map was built with are always known; those of `vocabulary` override them."""
         self._own_terms = vocabulary.own_terms if vocabulary else []
+        self._settings, self._models = settings or GroundingSettings(), models
+        self._calibration = calibration or default_calibration()
         self._index: SceneIndex | None = None
-        self._scene_terms: Terms = ()
+        self._knowledge: tuple[Terms, Vocabulary, Meaning] | None = None
         self._lock = threading.Lock()
+        self._llm: LlmReader | None = None
+        if self._settings.llm_url:
+            from qsr.grounding import llm
 
-    @collector_paused()
+            self._llm = llm.LlmReader(self._settings)
+
+    def warm(self, scene: SceneMap) -> None:
+        """Index the map and load what some questions need, downloading it once. Others may ask meanwhile."""
+        with self._lock:
+            _, meaning = self._prepared(scene)
+        tokens.warm_up()
+        meaning.warm()
+
     def ask(
         self,
         scene: SceneMap,
@@ -38,54 +77,87 @@ class Grounder:
         viewpoint: Iterable[float] | None = None,
         among: Iterable[ObjectId] | None = None,
     ) -> Answer:
-        """Find what `text` describes.
+        """Answer `text` about `scene`.
 
-        `viewpoint` is the asker's x, y, z in the map's frame; of equal matches, the nearest comes first.
+        `viewpoint` is the asker's x, y, z in the map's frame, and optionally their yaw about up, in radians.
         `among` limits the answer to these ids, such as those of an `ambiguous` answer.
         """
-        position = None if viewpoint is None else _checked_position(viewpoint)
+        pose = None if viewpoint is None else _checked_viewpoint(viewpoint)
+        ids = None if among is None else _current_ids(scene, among)
         if len(text) > LONGEST_QUESTION:
-            reply = f"That is {len(text):,} characters long. Please ask in {LONGEST_QUESTION} or fewer."
+            reply = f"That is {len(text):,} characters long. Please ask in {LONGEST_QUESTION:,} or fewer."
             return Answer("not_found", reply, scene.frame, scene.revision)
+        if self._llm is None or not text.strip():
+            return self._answer(scene, text, pose, ids)
+        try:
+            if self._settings.llm_mode == "choose":
+                return choose(self._llm, scene, text, self._answer(scene, text, pose, ids), ids)
+            labels = list(dict.fromkeys(item.label for item in scene))
+            return self._answer(scene, self._llm.write_program(text, labels), pose, ids)
+        except LlmError as error:
+            answer = self._answer(scene, text, pose, ids)
+            return replace(answer, text=f"{answer.text} (This is the built-in answer: {error}.)")
+
+    def solve(self, scene: SceneMap, question: str | Program) -> tuple[Program, Solution]:
+        """How a question was read, and the evidence for each candidate."""
         with self._lock:
-            index = self._current_index(scene)
-            question = parse_question(text, index.labels.is_name)
-            candidates = _candidates(index, question, None if among is None else _current_ids(scene, among))
-            one_meant = not (question.indefinite or index.labels.is_plural(question.name))
-            revision = index.revision
-        # Ties end on the id, so that an answer does not depend on the order of the map's edits.
-        candidates.sort(
-            key=lambda c: (
-                -c.score,
-                math.dist(c.item.center, position) if position else 0,
-                _id_order(c.item.id),
-            )
-        )
-        status, reply = judge(question, candidates, one_meant=one_meant, limited=among is not None)
-        matches = [
-            Match(c.item.id, c.item.label, c.item.center, c.item.size, c.score, c.reason) for c in candidates
-        ]
-        return Answer(status, reply, scene.frame, revision, tuple(matches))
+            index, meaning = self._prepared(scene)
+            program = _read(question, index, meaning)
+            return program, self._solver(index, meaning, Speaker()).run(program, None)
 
-    def _current_index(self, scene: SceneMap) -> SceneIndex:
-        index, terms = self._index, scene.terms
-        if index is None or index.scene is not scene or terms != self._scene_terms or not index.catch_up():
-            index = SceneIndex(scene, load_vocabulary(extra_terms=[*terms, *self._own_terms]))
-            self._index, self._scene_terms = index, terms
-        return index
+    @collector_paused()
+    def _answer(
+        self, scene: SceneMap, question: str | Program, pose: tuple[float, ...] | None, ids: set[ObjectId] | None
+    ) -> Answer:
+        with self._lock:
+            index, meaning = self._prepared(scene)
+            program, speaker = _read(question, index, meaning), _speaker(pose, index)
+            if ids is not None and not (program.target.name or program.target.purpose):
+                program = replace(program, any=False)  # "The red one" answers a clarifying question.
+            if program.target == Thing() and program.ask != "all":
+                verdict = Verdict("not_found", _NOTHING_ASKED)
+            else:
+                solver = self._solver(index, meaning, speaker)
+                solution = solver.run(program, None if ids is None else _rows(ids, index))
+                origin = program.origin and solver.solve(program.origin)
+                verdict = Judge(program, solution, index, speaker.position).verdict(origin, ids is not None)
+            degraded = meaning.problem and verdict.status == "not_found" and program.target.purpose
+            text = f"{verdict.text} ({meaning.problem})" if degraded else verdict.text
+            return Answer(verdict.status, text, scene.frame, index.revision, verdict.matches)
+
+    def _solver(self, index: SceneIndex, meaning: Meaning, speaker: Speaker) -> Solver:
+        return Solver(index, Retriever(index, meaning, self._calibration), self._calibration, speaker)
+
+    def _prepared(self, scene: SceneMap) -> tuple[SceneIndex, Meaning]:
+        if self._knowledge is None or self._knowledge[0] != scene.terms:
+            vocabulary = load_vocabulary(extra_terms=[*scene.terms, *self._own_terms])
+            self._knowledge, self._index = (scene.terms, vocabulary, Meaning(vocabulary, self._models)), None
+        _, vocabulary, meaning = self._knowledge
+        if self._index is None or self._index.scene is not scene or not self._index.catch_up():
+            self._index = SceneIndex(scene, vocabulary)
+        return self._index, meaning
 
 
-def _candidates(index: SceneIndex, question: Question, among: set[ObjectId] | None) -> list[Candidate]:
-    """The objects that fit the question or, when none does, those that come closest."""
-    name = question.name
-    if not name:
-        return []
-    candidates = named(index, name, index.labels.answering(name), among) or named(
-        index, name, index.labels.resembling(name), among
-    )
-    if question.colors:
-        weigh_colors(candidates, question.colors)
-    return [candidate for candidate in candidates if candidate.color_fits] or candidates
+def _read(question: str | Program, index: SceneIndex, meaning: Meaning) -> Program:
+    if isinstance(question, Program):
+        return question
+    labels = index.labels
+    wordlist = tokens.Wordlist(labels.is_name, lambda name: bool(index.rooms_called(name)), labels.words, meaning.property_words)
+    return parse(question, wordlist)
+
+
+def _speaker(pose: tuple[float, ...] | None, index: SceneIndex) -> Speaker:
+    if pose is None:
+        return Speaker()
+    heading = None
+    if len(pose) == 4:
+        x, y = unit(index.axes[:2, 0] if abs(index.axes[2, 0]) < 0.9 else index.axes[:2, 1])
+        heading = np.array([[x, -y], [y, x]]) @ [math.cos(pose[3]), math.sin(pose[3])]
+    return Speaker(index.axes @ pose[:3], heading)
+
+
+def _rows(ids: set[ObjectId], index: SceneIndex) -> Ints:
+    return np.array([index.row_of[id] for id in ids if id in index.row_of], np.intp)
 
 
 def _current_ids(scene: SceneMap, ids: Iterable[ObjectId]) -> set[ObjectId]:
@@ -95,15 +167,11 @@ def _current_ids(scene: SceneMap, ids: Iterable[ObjectId]) -> set[ObjectId]:
     return {item.id for item in map(scene.get, ids) if item is not None}
 
 
-def _id_order(id: ObjectId) -> tuple[int, str]:
-    return (id, "") if isinstance(id, int) else (0, id)
-
-
-def _checked_position(viewpoint: Iterable[float]) -> tuple[float, ...]:
+def _checked_viewpoint(viewpoint: Iterable[float]) -> tuple[float, ...]:
     try:
-        position = tuple(map(float, viewpoint))
+        pose = tuple(map(float, viewpoint))
     except (TypeError, ValueError):
-        position = ()
-    if len(position) != 3 or not all(map(math.isfinite, position)):
-        raise InputError(f"a viewpoint is three finite numbers, x, y and z in metres, not {viewpoint!r:.60}")
-    return position
+        pose = ()
+    if len(pose) not in (3, 4) or not all(abs(value) < 1e9 for value in pose):
+        raise InputError(f"a viewpoint is x, y and z in metres, and optionally a yaw, not {viewpoint!r:.60}")
+    return pose

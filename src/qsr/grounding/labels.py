@@ -8,15 +8,21 @@ from qsr.scene.words import singular_keys, spelling_key, split_words
 
 
 class Fit(Enum):
-    """How a label relates to the name asked for; the value weighs the match."""
+    """How a label relates to the name asked for."""
 
-    SAME = 1.0
-    NARROWER = 0.8
+    EXACT = "exact"
+    SAME = "same"
+    """A synonym."""
+    NARROWER = "narrower"
     """An armchair, for "chair"."""
-    BROADER = 0.5
+    BROADER = "broader"
     """A cup, for "mug": it may be one."""
-    RELATED = 0.3
+    RELATED = "related"
     """A desk lamp, for "floor lamp"."""
+
+    @property
+    def answers(self) -> bool:
+        return self not in (Fit.BROADER, Fit.RELATED)
 
 
 class LabelIndex:
@@ -25,6 +31,10 @@ class LabelIndex:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
         self._filed: set[str] = set()
+        self._structure: set[str] = set()
+        terms = (name for term in vocabulary.terms for name in (term.name, *term.synonyms))
+        self.words = {word for name in terms for word in name.split()}
+        """Every word of every name and label."""
         self._answers: defaultdict[str, dict[str, Fit]] = defaultdict(dict)
         self._mentions: defaultdict[str, set[str]] = defaultdict(set)
 
@@ -33,18 +43,25 @@ class LabelIndex:
             return
         self._filed.add(label)
         words = split_words(label)
+        self.words.update(words)
+        term = self._vocabulary.find(label) or self._vocabulary.find("".join(words[-1:]))
+        if term and term.role == "structure":
+            self._structure.add(label)
         for name, fit in self._names_of(words):
             for key in self._keys(name):
                 self._answers[key].setdefault(label, fit)
-        if self._vocabulary.find(label) is None:
-            for word in words:
-                for key in self._keys(word):
-                    self._mentions[key].add(label)
+        for word in words:
+            for key in self._keys(word):
+                self._mentions[key].add(label)
 
     def is_name(self, name: str) -> bool:
         return self._vocabulary.find(name) is not None or any(
             key in self._answers for key in self._keys(name)
         )
+
+    def is_structure(self, label: str) -> bool:
+        """Walls and floors answer to their names, but not to "anything"."""
+        return label in self._structure
 
     def is_plural(self, name: str) -> bool:
         """Whether `name` asks for several: "mugs" does, and "scissors" need not."""
@@ -54,6 +71,20 @@ class LabelIndex:
             spellings = list(self.answering(name))
         key = spelling_key(name)
         return bool(singular_keys(name)) and not any(spelling_key(s).endswith(key) for s in spellings)
+
+    def fitting(self, name: str) -> dict[str, Fit]:
+        """Every label that `name` may mean. A compound that is no name itself falls back on its last words."""
+        words = name.split()
+        head = next((tail for at in range(len(words)) if self.is_name(tail := " ".join(words[at:]))), name)
+        fits = self.resembling(head) | self.answering(head)
+        for at in range(1, len(head.split())):  # A shower wall is a wall, whatever the vocabulary says.
+            shorter = self.answering(" ".join(head.split()[at:]))
+            fits = {label: Fit.BROADER if fit is Fit.SAME else Fit.RELATED for label, fit in shorter.items()} | fits
+        if not self.is_name(head):
+            fits |= {label: Fit.RELATED for word in words for label in self.answering(word)}
+        spellings = {spelling_key(name), *singular_keys(name)}
+        exact = (label for label in fits if not spellings.isdisjoint({spelling_key(label), *singular_keys(label)}))
+        return fits | dict.fromkeys(exact, Fit.EXACT)
 
     def answering(self, name: str) -> dict[str, Fit]:
         """The labels that mean `name` or a kind of it."""

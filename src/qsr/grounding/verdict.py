@@ -1,67 +1,126 @@
-"""Decides an answer's status from its ranked candidates, and puts it in a sentence."""
+"""From scored candidates to an answer: its status, its matches and a sentence."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 
-from qsr.grounding.answer import Status
-from qsr.grounding.candidates import SURE_ENOUGH, Candidate
-from qsr.grounding.labels import Fit
-from qsr.grounding.question import Question
+import numpy as np
 
-# Two objects that are both called mugs are rivals even when the mapper was surer of one.
-_RIVAL_ALIKE = 0.4
-_RIVAL_OTHERWISE = 0.9
-_LISTED = 3
-_QUOTED_LENGTH = 60
+from qsr.geometry.arrays import Floats, Ints, Mask
+from qsr.grounding import wording
+from qsr.grounding.answer import Match, Status
+from qsr.grounding.index import SceneIndex
+from qsr.grounding.ordering import distances_from
+from qsr.grounding.program import Program
+from qsr.grounding.relations import Pairs
+from qsr.grounding.solution import SURE_ENOUGH, Solution
+from qsr.scene.colors import color_name
 
-
-def judge(
-    question: Question, ranked: Sequence[Candidate], *, one_meant: bool, limited: bool
-) -> tuple[Status, str]:
-    """`limited` says that only some of the map's objects were considered."""
-    missing = f"I found nothing called {_quoted([question.name])}{' among those objects' * limited}"
-    asked = _quoted([*question.colors, question.name])
-    unread = f" I did not understand {_quoted(question.unread)}." if question.unread else ""
-    if not question.name:
-        return "not_found", 'I could not tell what to look for. Name a thing, as in "the red mug".'
-    if not ranked:
-        return "not_found", f"{missing}."
-    best = ranked[0]
-    if best.chance < SURE_ENOUGH:
-        return "partial", f"I am not sure of any {asked}. It might be {_described(best)}.{unread}"
-    if best.fit in (Fit.BROADER, Fit.RELATED):
-        return "partial", f"{missing}. The closest is {_described(best)}.{unread}"
-    if not best.color_fits:
-        color = f"is {best.color}" if best.color else "has no known colour"
-        return "partial", f"I found no match for {asked}: {_described(best)} {color}.{unread}"
-    if unread:
-        return "partial", f"For {asked} alone, I found {_listed(ranked)}.{unread}"
-    if not one_meant:
-        return "found", f"I found {_listed(ranked)}."
-    rivals = [candidate for candidate in ranked if _is_rival(candidate, best)]
-    if len(rivals) > 1:
-        return "ambiguous", f"For {asked} I found {_listed(rivals)}. Which one do you mean?"
-    return "found", f"I found {_described(best)}."
+MOST_MATCHES = 200
+_RIVAL_ODDS = 0.5
+"""A second candidate within these log odds of the best fits the description as well."""
+_RIVAL_CHANCE = 0.4
+"""Two mugs are rivals even when the mapper was surer of one, down to this ratio."""
 
 
-def _is_rival(candidate: Candidate, best: Candidate) -> bool:
-    alike = candidate.fit is best.fit and candidate.by_runner_up == best.by_runner_up
-    return candidate.score >= best.score * (_RIVAL_ALIKE if alike else _RIVAL_OTHERWISE)
+@dataclass(frozen=True)
+class Verdict:
+    status: Status
+    text: str
+    matches: tuple[Match, ...] = ()
 
 
-def _listed(candidates: Sequence[Candidate]) -> str:
-    if len(candidates) == 1:
-        return _described(candidates[0])
-    rest = f"; and {len(candidates) - _LISTED:,} more" if len(candidates) > _LISTED else ""
-    return f"{len(candidates):,} matches: {'; '.join(map(_described, candidates[:_LISTED]))}{rest}"
+class Judge:
+    def __init__(self, program: Program, solution: Solution, index: SceneIndex, position: Floats | None) -> None:
+        self._program, self._solution, self._index, self._position = program, solution, index, position
+        self._asked = wording.described(program.target)
 
+    def verdict(self, origin: Solution | None, limited: bool) -> Verdict:
+        """`origin` is what a distance is from; `limited` says that only some objects were considered."""
+        solution, target = self._solution, self._program.target
+        passing = solution.passes() & solution.is_named()
+        if self._program.foreign:
+            return self._partial("I understand only English.") if passing.any() else Verdict("not_found", "I understand only English.")
+        if passing.any():
+            return self._found(passing, origin)
+        lack = f"I found no {self._asked}{' among those objects' * limited}."
+        if not len(solution.rows) or not target.name:
+            missing = next((check.missing for check in solution.checks if check.missing), None)
+            return Verdict("not_found", lack + (f" There is no {wording.described(missing)}." if missing else ""))
+        return self._partial(lack)
 
-def _described(candidate: Candidate) -> str:
-    item = candidate.item
-    position = ", ".join(f"{value:.2f}" for value in item.center)
-    doubt = ", by a runner-up label" if candidate.by_runner_up else ""
-    return f"the {item.label} (id {item.id}{doubt}) at ({position})"
+    def _partial(self, lack: str) -> Verdict:
+        solution = self._solution
+        named = solution.is_named()
+        order = self._ranked(named if named.any() else np.ones(len(named), bool))
+        best, closest = int(order[0]), wording.located(self._index.objects[solution.rows[order[0]]])
+        if failed := wording.first_failure(solution, best):
+            closest += f", but {wording.finding(failed, solution, best, self._index)}"
+        elif solution.chances[best] < SURE_ENOUGH:
+            closest += ", but that would be a guess"
+        return Verdict("partial", f"{lack} The closest is {closest}.", self._matches(order))
 
+    def _found(self, passing: Mask, origin: Solution | None) -> Verdict:
+        program, solution = self._program, self._solution
+        several = program.ask in ("all", "count", "exists") or program.any or self._index.labels.is_plural(program.target.name)
+        order = self._ranked(passing)
+        if several:  # What only ranks one thing lower keeps it out of a list, unless that leaves nothing.
+            fitting = np.all([passing, *(check.holds for check in solution.checks)], axis=0)
+            order = order[fitting[order]] if fitting[order[0]] else order
+        rivals = order if several else self._rivals(order)
+        items = [self._index.objects[row] for row in solution.rows[rivals[: wording.LISTED]].tolist()]
+        found = wording.listed(items, len(rivals))
+        words = ", ".join(f'"{word}"' for word in dict.fromkeys((*solution.unchecked, *program.unread)))
+        note = f" I could not check {words[:120]}." if words else ""
+        matches = self._matches(np.concatenate([rivals, order[~np.isin(order, rivals)]]))
+        if not several and len(rivals) > 1:
+            question = wording.clarifying_question(solution.rows[rivals].tolist(), self._index)
+            return Verdict("ambiguous", f"I found {found}.{note} {question}", matches)
+        status, text = self._reply(found, int(solution.rows[order[0]]), len(rivals), origin)
+        return Verdict(status, text + note, matches)
 
-def _quoted(words: Sequence[str]) -> str:
-    text = " ".join(words)
-    return f'"{text[:_QUOTED_LENGTH]}{"..." if len(text) > _QUOTED_LENGTH else ""}"'
+    def _reply(self, found: str, row: int, total: int, origin: Solution | None) -> tuple[Status, str]:
+        index, ask = self._index, self._program.ask
+        item = index.objects[row]
+        subject = f"The {item.label} (id {item.id})"
+        if ask == "count":
+            return "found", f"There {'is' if total == 1 else 'are'} {total:,}. I found {found}."
+        if ask == "exists":
+            return "found", f"Yes. I found {found}."
+        if ask == "color":
+            return ("found", f"{subject} is {color_name(item.color)}.") if item.color else ("partial", f"I found {found}, but its colour is not known.")
+        if ask != "distance":
+            return "found", f"I found {found}."
+        box = index.boxes(np.array([row]))
+        if origin is not None:
+            others = origin.rows[origin.passes() & origin.is_named() & (origin.rows != row)]
+            if not len(others):
+                return "partial", f"I found {found}, but no {wording.described(origin.thing)}."
+            likeliest = others[np.isin(others, origin.rows[origin.beliefs() > 0.5])]
+            gaps = Pairs(box, index.boxes(others := likeliest if len(likeliest) else others)).gap
+            other = index.objects[others[gaps.argmin()]]
+            return "found", f"{subject} is {gaps.min():.1f} m from the {other.label} (id {other.id})."
+        if self._position is None:
+            return "partial", f"I found {found}, but do not know where you are. Give a viewpoint."
+        return "found", f"{subject} is {distances_from(box, self._position, gap=True)[0]:.1f} m from you."
+
+    def _ranked(self, chosen: Mask) -> Ints:
+        """Best first; of equals the nearest, and then by place, so that the order of edits does not matter."""
+        at = np.flatnonzero(chosen)
+        boxes = self._index.boxes(self._solution.rows[at])
+        nearness = np.zeros(len(at)) if self._position is None else distances_from(boxes, self._position)
+        return at[np.lexsort((*boxes[:, 0].T, nearness, -self._solution.scores()[at].round(6)))]
+
+    def _rivals(self, order: Ints) -> Ints:
+        evidence, chances = self._solution.evidence()[order], self._solution.chances[order]
+        rivals: Ints = order[(evidence > evidence[0] - _RIVAL_ODDS) & (chances >= _RIVAL_CHANCE * chances[0])]
+        return rivals
+
+    def _matches(self, order: Ints) -> tuple[Match, ...]:
+        solution, order = self._solution, order[:MOST_MATCHES]
+        scores = solution.scores()[order]
+        # Never rising, although rivals are listed before what merely has a surer label.
+        shares = np.minimum.accumulate(np.exp(scores - scores[0]) * solution.chances[order[0]])
+        items = (self._index.objects[row] for row in solution.rows[order].tolist())
+        return tuple(
+            Match(item.id, item.label, item.center, item.size, round(share, 4), wording.reason(solution, at, self._index))
+            for item, at, share in zip(items, order.tolist(), shares.tolist(), strict=True)
+        )

@@ -55,6 +55,7 @@ _CONES_TO_OKLAB = np.array(
 # Shade changes lightness far more than hue, so lightness counts for less.
 _AXIS_WEIGHTS = np.array([0.4, 1.0, 1.0])
 _TOLERANCE = 0.03
+_WARM_LIGHT = np.array([0.003, 0.012])
 
 
 def color_name(rgb: ArrayLike) -> str:
@@ -68,12 +69,31 @@ def color_fit(word: str, rgb: ArrayLike) -> float:
     return 0.0 if name is None else float(color_fits(rgb)[COLOR_NAMES.index(name)])
 
 
-def color_fits(rgb: ArrayLike) -> Floats:
+def color_fits(rgb: ArrayLike, tolerance: float = _TOLERANCE) -> Floats:
     """(..., 3) colours to (..., names): the `color_fit` of each of `COLOR_NAMES`."""
     distances = _distances(rgb)
     excess = distances - distances.min(axis=-1, keepdims=True)
-    fits: Floats = np.exp(-((excess / _TOLERANCE) ** 2))
+    fits: Floats = np.exp(-((excess / tolerance) ** 2))
     return fits
+
+
+def lightness(rgb: ArrayLike) -> Floats:
+    """From 0 for black to 1 for white."""
+    light: Floats = _perceived(rgb)[..., 0] / _AXIS_WEIGHTS[0]
+    return light
+
+
+def color_lean(name: str, rgb: ArrayLike) -> Floats:
+    """From -1 to 1: whether a colour tends towards `name`. A mean colour is muddy, but keeps its tendency."""
+    color = _perceived(rgb)
+    tint = color[..., 1:] - _WARM_LIGHT
+    if name in ("black", "white"):
+        return np.tanh((lightness(rgb) - 0.55) / (0.25 if name == "white" else -0.25))
+    if name == "gray":
+        return 1 - 2 * np.tanh(np.linalg.norm(tint, axis=-1) / 0.04)
+    hue = _POINTS[COLOR_NAMES.index(name)][:, 1:].mean(axis=0)
+    lean: Floats = np.tanh(tint @ hue / np.linalg.norm(hue) / 0.04)
+    return lean
 
 
 def _perceived(rgb: ArrayLike) -> Floats:

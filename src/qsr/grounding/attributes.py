@@ -1,0 +1,53 @@
+"""How well colour, size and shape words fit objects, and the measures by which objects are put in order."""
+
+import numpy as np
+
+from qsr.geometry.arrays import Floats
+from qsr.grounding.layout import sizes
+from qsr.scene.colors import COLOR_NAMES, COLOR_WORDS, color_fits, color_lean, lightness
+
+SIZE_WORDS = {"large": "largest", "small": "smallest", "tall": "tallest", "short": "shortest", "long": "longest",
+              "narrow": "narrowest", "dark": "darkest", "light": "lightest"}  # fmt: skip
+"""Words that compare a thing with others of its kind, and the order that each leans towards."""
+SHAPE_WORDS = ("round", "square", "rectangular")
+ORDERS = {"largest": ("volume", 1), "smallest": ("volume", -1), "tallest": ("height", 1), "shortest": ("stature", -1),
+          "longest": ("length", 1), "narrowest": ("length", -1), "highest": ("level", 1), "lowest": ("level", -1),
+          "lightest": ("lightness", 1), "darkest": ("lightness", -1)}  # fmt: skip
+
+
+def measure(order: str, boxes: Floats, colors: Floats) -> Floats:
+    """More is earlier in the order, and 1 more is a difference that anyone would notice."""
+    quantity, sign = ORDERS[order]
+    size = np.log(sizes(boxes) + 0.05)
+    if quantity == "volume":  # Depth is often unseen, so the two longest sides count most.
+        value = (size.sum(axis=1) - 0.7 * size.min(axis=1)) / 0.4
+    elif quantity == "height":
+        value = size[:, 2] / 0.2
+    elif quantity == "stature":  # "Shorter" is said of height and of length.
+        value = (size[:, 2] + 0.6 * size[:, :2].max(axis=1)) / 0.25
+    elif quantity == "length":
+        value = size[:, :2].max(axis=1) / 0.25
+    elif quantity == "level":
+        value = boxes[:, :, 2].mean(axis=1) / 0.15
+    else:
+        value = np.nan_to_num(lightness(colors), nan=0.5) / 0.08
+    return sign * value
+
+
+def shape_fit(word: str, boxes: Floats) -> Floats:
+    """A box cannot tell round from square, but it can tell both from oblong."""
+    ordered = np.sort(sizes(boxes) + 0.03, axis=1)
+    level = sizes(boxes)[:, :2] + 0.03
+    is_sheet = ordered[:, 0] < 0.25 * ordered[:, 1]
+    evenness = np.where(is_sheet, ordered[:, 1] / ordered[:, 2], level.min(axis=1) / level.max(axis=1))
+    return 1 - 0.8 * evenness**4 if word == "rectangular" else evenness**3
+
+
+def color_evidence(words: list[str], colors: Floats) -> tuple[Floats, Floats]:
+    """How true these words are of each colour, and how far it leans their way. An object has one colour, so
+    any of the words will do."""
+    known = np.nan_to_num(colors, nan=128)
+    names = sorted({COLOR_WORDS[word] for word in words})
+    truth = color_fits(known, tolerance=0.05)[:, [COLOR_NAMES.index(name) for name in names]].max(axis=1)
+    lean = np.max([color_lean(name, known) for name in names], axis=0)
+    return truth, lean

@@ -1,0 +1,273 @@
+"""Reads sentences into a program: what is asked, of which thing, and from what point of view."""
+
+from dataclasses import replace
+
+from qsr.grounding.phrases import IT, ME, SPACE, Draft, PhraseReader, inverted
+from qsr.grounding.program import Ask, Program, Relation, Thing
+from qsr.grounding.tokens import Token, Wordlist, tokenize
+from qsr.scene.words import singular_keys
+
+_ASKS: dict[str, Ask] = {"where": "where", "all": "all", "count": "count", "exists": "exists", "color": "color", "distance": "distance"}  # fmt: skip
+_ENDS_PURPOSE = ("stop", "except", "relation:next_to", "order:nearest", "order:farthest")
+
+
+def parse(text: str, wordlist: Wordlist) -> Program:
+    return _Discourse(tokenize(text, wordlist)).read()
+
+
+class _Discourse(PhraseReader):
+    """The first subject is the target. Later clauses add to it, directly or from another thing's side."""
+
+    def __init__(self, tokens: list[Token]) -> None:
+        super().__init__(tokens)
+        self._ask: Ask = "which"
+        self._target, self._has_target = Draft(), False
+        self._stated = False
+        """The target was introduced by "there is" or "it is a", so that "a" does not mean any."""
+        self._renames = False
+        self._others: list[Draft] = []
+        self._facing: Thing | None = None
+        self._standing: Thing | None = None
+        self._origin: Thing | None = None
+
+    def read(self) -> Program:
+        while self.at < len(self.tokens):
+            self._sentence()
+        target = self._target
+        for other in self._others:
+            mentions = (r for r in other.relations if len(r.anchors) == 1 and self._is_target(r.anchors[0]))
+            if other.name and (relation := next(mentions, None)):
+                target.relations.append(inverted(other, relation))
+        if not target.name and target.head in ("one", "it") and self._facing:
+            # "Facing the shelf with the boxes, it is the left one."
+            shown = [anchor for relation in self._facing.relations for anchor in relation.anchors]
+            target.name = (shown[-1] if shown else self._facing).name
+        if not (target.name or target.purpose or target.head in ("something", "everything")):
+            target.purpose = " ".join(token.text for token in self.tokens if token.tag != "stop") * bool(self.unread)
+        if self._ask == "which" and (target.determiner == "all" or target.head == "everything"):
+            self._ask = "all"
+        if self._facing not in (None, IT):  # "Facing the bed, the lamp to the left of it".
+            target.relations = [replace(r, anchors=(self._facing,)) if r.anchors == (IT,) else r for r in target.relations]
+        target.head = "name"
+        words = [token for token in self.tokens if token.tag not in ("stop", "comma")]
+        return Program(
+            self._ask,
+            _tidied(target.frozen(), target.name),
+            any=(target.determiner == "any" and not self._stated) or not target.name,
+            facing=self._facing and _tidied(self._facing, target.name),
+            standing=self._standing and _tidied(self._standing, target.name),
+            origin=self._origin,
+            unread=tuple(self.unread),
+            foreign=3 * sum(token.tag == "foreign" for token in words) > max(len(words), 3),
+        )
+
+    def _sentence(self) -> None:
+        subject: Draft | None = None
+        fronted, chosen = Draft(), False
+        while not self.take("stop") and self.at < len(self.tokens):
+            if self.sees("ask"):
+                chosen = self._read_ask() or chosen
+                subject = self._target if self._has_target and self._target.head == "everything" else None
+            elif self._view(subject) or self._exclusion() or (subject is None and self._need()):
+                continue
+            elif subject is None:
+                if not (self.sees("relation", "link:to", "place") and self.predicate(fronted, 0)):
+                    if noun := self.noun():
+                        subject = self._subject(noun, chosen)
+                    elif not self.predicate(fronted, 0):
+                        self._pass_over()
+            elif self._purpose(subject) or self._origin_of_distance():
+                continue
+            elif self._follows_break() and (noun := self._predicate_noun()):
+                subject = self._continue(subject, noun, chosen)
+            elif not self.predicate(subject, 0):
+                self._pass_over()
+        (subject or self._target).absorb(fronted)
+
+    def _pass_over(self) -> None:
+        if (token := self.take()) is None:
+            return
+        if token.tag in ("unknown", "foreign", "not", "name"):
+            self.unread.append(token.text)
+        self._stated |= not self._has_target and token.value == "there"
+
+    def _read_ask(self) -> bool:
+        """Whether it tells which thing is wanted."""
+        token = self.peek()
+        if token.text == "correct" and self.sees("determiner", ahead=-1):
+            self.take()
+            return True
+        self.take()
+        self._ask = _ASKS.get(token.value, self._ask)
+        if token.value == "what" and not self._has_target:
+            self.skip("link:be", "link:there", "filler")
+            if self.sees("relation", "order", "place", "link:to"):
+                self._target, self._has_target = Draft(head="everything"), True
+            elif self.sees("unknown"):
+                self._target, self._has_target = Draft(head="something", purpose=self._rest()), True
+        return token.value != "what"
+
+    def _subject(self, noun: Draft, chosen: bool) -> Draft:
+        if noun.head in ("me", "abstract"):
+            return Draft()
+        if not self._has_target:
+            self._stated |= noun.head == "it"
+            if noun.determiner == "my" and self.sees("link:be") and self.sees("unknown", ahead=1):
+                noun = Draft(head="something", purpose=f"my {noun.name} {self._rest()}")  # "My phone is dead".
+            noun.absorb(self._target)
+            self._target, self._has_target = noun, True
+        elif noun.head != "name" or not self._target.name or self._is_target(noun.frozen()):
+            self._absorb(noun)
+        elif chosen:
+            self._others.append(self._target)
+            self._target = noun
+        else:
+            self._others.append(noun)
+            return noun
+        return self._target
+
+    def _absorb(self, noun: Draft) -> None:
+        if self._target.purpose and noun.name and self._target.head == "something" and self._ask == "which":
+            self._target.determiner = noun.determiner
+        if noun.determiner == "the" or noun.head == "one":
+            self._stated, self._target.count = True, 1
+        self._target.absorb(noun)
+
+    def _continue(self, subject: Draft, noun: Draft, chosen: bool) -> Draft:
+        """A noun later in a sentence renames the subject after "is", and otherwise starts a clause."""
+        if noun.determiner == "not":
+            subject.relations += [replace(r, negated=not r.negated) for r in noun.relations[:1]]
+            subject.excluded += [noun.name] * (bool(noun.name) and not self._is_target(noun.frozen()))
+            return subject
+        if self._renames and subject is self._target and noun.head not in ("me", "abstract"):
+            mentioned = any(_same_name(noun.name, a.name) for r in subject.relations for a in r.anchors)
+            if not (mentioned and noun.determiner == "the" and not self._is_target(noun.frozen())):
+                self._absorb(noun)
+                return subject
+            chosen = True
+        return self._subject(noun, chosen)
+
+    def _follows_break(self) -> bool:
+        back = -1
+        while self.sees("filler", ahead=back):
+            back -= 1
+        self._renames = self.sees("link:be", "determiner:its", ahead=back)
+        return self._renames or self.sees("comma", "link", "pronoun", ahead=back) or self.sees("pronoun:it", "not")
+
+    def _predicate_noun(self) -> Draft | None:
+        start = self.at
+        if self.take("not"):
+            if self.sees("determiner") and (noun := self.described(1)):
+                return replace(noun, determiner="not")
+        elif not self.sees("place", "order", "ordinal") or self.sees("name", ahead=1):
+            if noun := self.noun():
+                return noun
+        self.at = start
+        return None
+
+    def _view(self, subject: Draft | None) -> bool:
+        """ "Facing the bed" is the speaker's view, unless it follows a noun and so says what that faces."""
+        speaker = subject is None or self.sees("comma", "pronoun:me", "filler:modal", "filler:polite", ahead=-1)
+        speaker = speaker or (self.sees("link:be", ahead=-1) and self.sees("pronoun:me", ahead=-2))
+        if self.sees("pronoun:me") and subject is None:
+            return bool(self.take())
+        if not (speaker or self.peek().text.startswith(("you", "with", "seen", "viewed"))):
+            return False
+        if not (token := self.take("view", *["link:from"] * (subject is None))):
+            return False
+        if token.value == "entering":
+            self._standing = Thing("door")
+            self.skip("relation", "filler")
+            self.noun()
+            return True
+        self.skip("filler:degree")
+        in_front = self.sees("relation:in") and self.sees("place:front", ahead=1)
+        self.skip("relation", "link:to", "link:from")
+        side = ""
+        if self.sees("determiner") and self.sees("place", ahead=1) and self.sees("link:of", ahead=2):
+            self.take()
+        if self.sees("place") and self.sees("link:of", ahead=1):
+            side, self.at = self.peek().value, self.at + 2
+        if (noun := self.noun()) and noun.head != "abstract":
+            if self.sees("having"):
+                self.predicate(noun, 1)
+            if token.value == "facing" or in_front or side == "end":
+                self._facing = self._facing or noun.frozen()
+            else:
+                self._standing = noun.frozen()
+        return True
+
+    def _exclusion(self) -> bool:
+        if not self.sees("except") and not (self.sees("not") and not self._has_target and self.sees("determiner", ahead=1)):
+            return False
+        self.take()
+        while noun := self.described(1):
+            if noun.name and not self._is_target(noun.frozen()):
+                self._target.excluded.append(noun.name)
+            else:
+                self._target.attributes += [f"not {word}" for word in noun.attributes]
+                self._target.relations += [replace(r, negated=not r.negated) for r in noun.relations[:1]]
+            if not self.take("link:and", "comma"):
+                return True
+        self.tokens.insert(self.at, Token("not", "not", "")) if self.sees("relation", "attribute") else None
+        return True
+
+    def _need(self) -> bool:
+        if not self.sees("need") or self.sees("determiner", "view", "relation", "ask", ahead=1):
+            return False
+        need = self._rest()
+        self._target.purpose = self._target.purpose or need
+        self._target.head = self._target.head or "something"
+        self._has_target = True
+        return True
+
+    def _purpose(self, subject: Draft) -> bool:
+        open_ended = subject.head in ("something", "everything") or not subject.name
+        verb = self.sees("unknown", "filler:verb", "relation:supports", "ask", "name", "view", "attribute", "need", "pronoun:me", "filler:polite", "filler:modal", ahead=1)
+        starts = self.sees("link:for") or (self.sees("link:to") and verb and not self.sees("name", ahead=1) * (not open_ended))
+        if open_ended and not subject.purpose:
+            starts |= (self.sees("link:that") and verb) or self.sees("need") or (self.sees("unknown") and not self.sees("stop", "comma", ahead=1))
+        if starts and self.sees("link"):
+            self.take()
+        if starts:
+            subject.purpose = self._rest()
+        return starts
+
+    def _rest(self) -> str:
+        """The words up to the end of the clause, or to where it turns to exclusions or places."""
+        words = []
+        while not self.sees(*_ENDS_PURPOSE) and self.peek().text not in ("near", "close to"):
+            in_room = self.sees("relation:in") and self.sees("determiner", ahead=1) and self.sees("room", "abstract:space", ahead=2)
+            if in_room or (self.sees("link:that") and any(self.sees("not", ahead=n) for n in (1, 2))):
+                break
+            words += [self.tokens[self.at].text] * (not self.sees("comma"))
+            self.at += 1
+        return " ".join(words)
+
+    def _origin_of_distance(self) -> bool:
+        if self._ask != "distance" or not self.take("link:from", "link:to", "link:and", "relation:far"):
+            return False
+        self._origin = None if (noun := self.described(1)) is None or noun.head == "me" else noun.frozen()
+        return True
+
+    def _is_target(self, thing: Thing) -> bool:
+        return thing == IT or _same_name(thing.name, self._target.name)
+
+
+def _same_name(a: str, b: str) -> bool:
+    """Whether their head nouns are the same, in either number."""
+    first, second = ({head, *singular_keys(head)} for head in (a.rpartition(" ")[2], b.rpartition(" ")[2]))
+    return bool(a) and not first.isdisjoint(second)
+
+
+def _tidied(thing: Thing, target_name: str) -> Thing:
+    """Without relations to nothing in particular, and with "the other one" given the target's name."""
+    if thing == IT:
+        return Thing(target_name)
+    relations: list[Relation] = []
+    for relation in thing.relations:
+        among_its_kind = relation.kind == "in" and _same_name(relation.anchors[0].name, thing.name)
+        if SPACE not in relation.anchors and IT not in relation.anchors and not among_its_kind:
+            named = (a if a.name or a == ME or relation.kind in ("has", "supports") else replace(a, name=target_name) for a in relation.anchors)
+            relations.append(replace(relation, anchors=tuple(_tidied(a, target_name) for a in named)))
+    return replace(thing, relations=tuple(relations))

@@ -1,0 +1,112 @@
+"""The candidates for a description: by name, by purpose, or everything; and how their attributes fit."""
+
+import numpy as np
+
+from qsr.geometry.arrays import Floats, Ints
+from qsr.grounding.attributes import SHAPE_WORDS, SIZE_WORDS, color_evidence, shape_fit
+from qsr.grounding.index import SceneIndex
+from qsr.grounding.labels import Fit
+from qsr.grounding.meaning import Meaning
+from qsr.grounding.program import Thing
+from qsr.grounding.solution import FITS, Calibration, Check, Solution
+from qsr.scene.colors import COLOR_WORDS
+from qsr.scene.words import split_words
+
+_MOST_DESCRIPTIONS = 500
+_APTNESS = 12.0
+"""Log odds between what serves a purpose perfectly and what does not serve it at all."""
+
+
+class Retriever:
+    def __init__(self, index: SceneIndex, meaning: Meaning, calibration: Calibration) -> None:
+        self._index, self._meaning, self._calibration = index, meaning, calibration
+
+    def candidates(self, thing: Thing, among: Ints | None = None) -> Solution:
+        fits = self._labels(thing)
+        aptness = np.zeros(len(fits))
+        if thing.purpose and not thing.name:
+            aptness = self._meaning.serves(thing.purpose, list(fits))
+            fits = {label: fit for (label, fit), apt in zip(fits.items(), aptness, strict=True) if apt >= 0.5}
+            aptness = aptness[aptness >= 0.5]
+        solution = self._gather(thing, fits, among)
+        solution.weigh("purpose", _APTNESS * aptness[solution.label_of])
+        for fit in Fit:
+            solution.weigh(f"name.{fit.value}", solution.fits == FITS.index(fit))
+        if len(solution.rows):
+            self._colors(solution)
+            for attribute in thing.attributes:
+                word = attribute.removeprefix("not ")
+                if word not in COLOR_WORDS and word not in SIZE_WORDS:
+                    self._attribute(solution, word, denied=word != attribute)
+        return solution
+
+    def _labels(self, thing: Thing) -> dict[str, Fit]:
+        index = self._index
+        if not thing.name:
+            fits = dict.fromkeys((label for label in index.label_names if not index.labels.is_structure(label)), Fit.SAME)
+        elif not (fits := index.labels.fitting(thing.name)) and not index.labels.is_name(thing.name):
+            labels = index.label_names
+            likeness = self._meaning.resembles(thing.name, labels)
+            fits = {labels[i]: Fit.RELATED for i in np.flatnonzero(likeness >= 0.5)}
+        excluded = {label for name in thing.excluded for label, fit in index.labels.fitting(name).items() if fit.answers}
+        return {label: fit for label, fit in fits.items() if label not in excluded}
+
+    def _gather(self, thing: Thing, fits: dict[str, Fit], among: Ints | None) -> Solution:
+        """One candidate for each object, under its best label. The chances of its fitting labels add up."""
+        parts = [self._index.labelled(label) for label in fits]
+        label_of = np.repeat(np.arange(len(parts)), [len(rows) for rows, _ in parts])
+        rows = np.concatenate([np.zeros(0, np.intp), *(rows for rows, _ in parts)])
+        chances = np.concatenate([np.zeros(0), *(chances for _, chances in parts)])
+        fit = np.array([FITS.index(fit) for fit in fits.values()], np.intp)[label_of]
+        loose = fit > FITS.index(Fit.NARROWER)
+        order = np.lexsort((-chances, loose, rows))
+        if among is not None:
+            order = order[np.isin(rows[order], among)]
+        if thing.excluded:  # A chair is no stool because "stool" was its runner-up.
+            order = order[chances[order] >= self._index.confidences(rows[order])]
+        _, firsts, which = np.unique(rows[order], return_index=True, return_inverse=True)
+        best = order[firsts]
+        totals = np.bincount(which, chances[order] * (loose[order] == loose[best][which]), len(best))
+        return Solution(thing, self._calibration, rows[best], fit[best], list(fits), label_of[best], totals.clip(max=1))
+
+    def _colors(self, solution: Solution) -> None:
+        colors = self._index.colors(solution.rows)
+        known = ~np.isnan(colors[:, 0])
+        for prefix in ("", "not "):
+            words = [word for word in COLOR_WORDS if prefix + word in solution.thing.attributes]
+            if not words:
+                continue
+            truth, lean = color_evidence(words, colors)
+            if prefix:
+                truth, lean = np.where(truth > 0.9, 0.0, 1.0), -lean
+            stated = self._mentions(solution, words[0]) * (not prefix)
+            truth, lean = np.maximum(truth * known, stated), lean * known
+            solution.weigh("color.truth", np.log(0.02 + np.where(known, truth, 0.3 + 0.7 * stated)))
+            solution.weigh("color.lean", lean)
+            holds = truth * np.exp(lean) >= self._calibration.least["color"]
+            solution.checks.append(Check(prefix + " and ".join(words), holds))
+
+    def _attribute(self, solution: Solution, word: str, denied: bool) -> None:
+        if word in SHAPE_WORDS and solution.thing.name:
+            fit = np.maximum(shape_fit(word, self._index.boxes(solution.rows)), self._mentions(solution, word))
+            solution.weigh(f"shape.{word}", 1 - fit if denied else fit)
+            return
+        usual = self._meaning.has_property(word, solution.labels)[solution.label_of]
+        stated = self._mentions(solution, word)
+        truth = 1 - np.maximum(usual, stated) if denied else np.maximum(usual, stated)
+        solution.weigh("stated", 3 * stated * (-1 if denied else 1))
+        solution.weigh("usual", truth)
+        if not solution.thing.name and (word in self._meaning.property_words or not solution.thing.purpose):
+            # With no name to go by the word picks the things; beside a purpose it only rules some out.
+            solution.checks.append(Check("not " * denied + word, truth > (0.25 if solution.thing.purpose or denied else 0.75)))
+        elif not (truth > 0.75).any():
+            solution.unchecked.append("not " * denied + word)
+
+    def _mentions(self, solution: Solution, word: str) -> Floats:
+        """1 for each object whose own text has the word."""
+        stated = np.zeros(len(solution.rows))
+        for at, row in enumerate(solution.rows[:_MOST_DESCRIPTIONS].tolist()):
+            item = self._index.objects[row]
+            text = " ".join([item.label, item.description, *item.attributes.values()]).casefold()
+            stated[at] = word in text and word in split_words(text)
+        return stated

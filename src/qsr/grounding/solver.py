@@ -1,0 +1,186 @@
+"""Scores candidates against a description's relations, jointly with their anchors.
+
+A description is a tree, so solving anchors first and taking each candidate's best anchor is exact.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from qsr.geometry.arrays import Floats, Ints, Mask
+from qsr.grounding import ordering
+from qsr.grounding.attributes import ORDERS, SIZE_WORDS, measure
+from qsr.grounding.index import SceneIndex
+from qsr.grounding.labels import Fit
+from qsr.grounding.layout import Layout, centers, partners
+from qsr.grounding.placement import Placement
+from qsr.grounding.program import Program, Relation, Thing
+from qsr.grounding.relations import DIRECTIONS, Pairs, between, under_limit
+from qsr.grounding.retrieval import Retriever
+from qsr.grounding.solution import Calibration, Check, Solution
+from qsr.grounding.tokens import room_landmarks
+from qsr.grounding.viewing import Speaker
+
+_BY_DISTANCE = ("nearest", "farthest")
+_BY_VIEW = {"leftmost": "left", "rightmost": "right", "frontmost": "front", "backmost": "behind"}
+# Boxes tell these too roughly to rule anything out.
+_ROUGH = ("opposite", "facing", "far", "middle_of", "end_of", "corner_of", *DIRECTIONS)
+
+
+class Solver:
+    def __init__(self, index: SceneIndex, retriever: Retriever, calibration: Calibration, speaker: Speaker) -> None:
+        self._index, self._retriever, self._least = index, retriever, calibration.least
+        self._layout, self._speaker = Layout(index), speaker
+        self._placement = Placement(index, self._layout, self.solve)
+        self._solved: dict[Thing, Solution] = {}
+
+    def run(self, program: Program, among: Ints | None) -> Solution:
+        if program.standing and len((spot := self.solve(program.standing)).rows):
+            self._speaker = replace(self._speaker, standing=centers(self._index.boxes(np.array(spot.best())))[:2])
+        if program.facing and program.facing != Thing("wall") and len((seen := self.solve(program.facing)).rows):
+            self._speaker = replace(self._speaker, facing=seen.rows[seen.beliefs() > 0.6][:50])
+        solution = self._retriever.candidates(program.target, among)
+        if self._speaker.facing is not None and len(solution.rows):
+            pairs = Pairs(self._index.boxes(solution.rows)[:, None], self._index.boxes(self._speaker.facing))
+            solution.weigh("faced", -np.log(0.3 + pairs.distance.min(axis=1)))
+        return self._constrain(solution, top=True)
+
+    def solve(self, thing: Thing) -> Solution:
+        if thing not in self._solved:
+            if thing.is_room:
+                self._solved[thing] = self._placement.contents(thing, self._retriever, room_landmarks(thing.name))
+            else:
+                self._solved[thing] = self._constrain(self._retriever.candidates(thing), top=False)
+        return self._solved[thing]
+
+    def _constrain(self, solution: Solution, top: bool) -> Solution:
+        if not len(solution.rows):
+            return solution
+        relations = [self._placement.simplified(r, self._speaker) for r in solution.thing.relations]
+        is_order = [r.kind in (*_BY_DISTANCE, *_BY_VIEW, *ORDERS, "middle") for r in relations]
+        for relation in (r for r, order in zip(relations, is_order, strict=True) if not order):
+            if not self._placement.weigh(solution, relation):
+                self._relate(solution, relation, top)
+        # An order is among those that fit the rest: the white chair that is nearest, not the nearest if white.
+        fit = solution.scores()
+        for relation in (r for r, order in zip(relations, is_order, strict=True) if order):
+            self._order(solution, relation, fit, top)
+        for attribute in solution.thing.attributes:
+            if order := SIZE_WORDS.get(word := attribute.removeprefix("not ")):
+                values = measure(order, self._index.boxes(solution.rows), self._index.colors(solution.rows))
+                ordering.weigh_order(solution, f"is_{order}", values * (1 if word == attribute else -1), fit, 1)
+        return solution
+
+    def _anchors(self, solution: Solution, relation: Relation) -> list[Solution] | None:
+        anchors = [self.solve(anchor) for anchor in relation.anchors]
+        for anchor in anchors:
+            if not len(anchor.rows) or np.array_equal(anchor.rows, solution.rows[:1]) and len(solution.rows) == 1:
+                # With no such anchor a denial is simply true. A word that names no known thing may be no thing.
+                concrete = self._placement.could_be_mapped(anchor.thing)
+                holds = np.full(len(solution.rows), relation.negated)
+                solution.checks.append(Check(relation, holds, missing=anchor.thing, decisive=concrete))
+                solution.unchecked += [anchor.thing.name] * (not concrete)
+                return None
+            solution.unchecked += anchor.unchecked
+        return anchors
+
+    def _pair(self, solution: Solution, anchor: Solution) -> tuple[Pairs, Ints, Floats]:
+        """Pairs with likely anchors, their positions in `anchor`, and the belief in each; none in oneself."""
+        beliefs = anchor.beliefs()
+        likely = np.flatnonzero((beliefs > 0.003) | _sound(anchor))
+        boxes, others = self._index.boxes(solution.rows), self._index.boxes(anchor.rows[likely])
+        which = likely[partners(boxes, others)]
+        is_other = anchor.rows[which] != solution.rows[:, None]
+        return Pairs(boxes[:, None], self._index.boxes(anchor.rows[which])), which, beliefs[which] * is_other
+
+    def _relate(self, solution: Solution, relation: Relation, top: bool) -> None:
+        if relation.anchors[0].name == "me":
+            return ordering.weigh_from_speaker(solution, relation, self._speaker, self._index)
+        if not (anchors := self._anchors(solution, relation)):
+            return None
+        anchor, kind = anchors[0], relation.kind
+        pairs, which, beliefs = self._pair(solution, anchor)
+        truth = self._truth(solution, relation, pairs, which, anchors)
+        support = truth * beliefs
+        # Of the anchors that it is true of, the speaker means the nearest.
+        chosen = np.arange(len(which)), (support / (0.3 + pairs.distance) + 1e-9 * beliefs).argmax(axis=1)
+        if anchor.thing.count > 1 and kind in ("has", "supports", "near", "next_to"):
+            counted = np.abs(support.sum(axis=1) - anchor.thing.count) if anchor.thing.count > 2 else 0
+            solution.weigh("count", -np.log1p(counted))
+        true = (truth >= self._least["relation"]) & (beliefs > 0)
+        if relation.negated:
+            solution.weigh("denied", np.log(1.05 - support.max(axis=1)))
+            holds: Mask = np.asarray(support.max(axis=1) < 0.75)
+        else:
+            solution.weigh(f"{kind}.truth", np.log(0.03 + support[chosen]))
+            solution.weigh(f"{kind}.closeness", -np.log(0.15 + pairs.distance[chosen]))
+            nested = anchor.passes(Relation)[which] | (self._lift(solution, anchor.thing)[:, None] if top else False)
+            rough = kind in _ROUGH and not (kind in DIRECTIONS and self._speaker.position is not None)
+            holds = np.asarray(((true | (rough & (beliefs > 0))) & _sound(anchor)[which] & nested).any(axis=1))
+        solution.checks.append(Check(relation, holds, tuple(anchors), which[chosen]))
+        return None
+
+    def _truth(self, solution: Solution, relation: Relation, pairs: Pairs, which: Ints, anchors: list[Solution]) -> Floats:
+        kind, anchor = relation.kind, anchors[0]
+        if anchor.thing.is_room:
+            return under_limit(pairs.gap, 2.5, 0.7)
+        if kind in DIRECTIONS:
+            used, where = np.unique(which, return_inverse=True)
+            looks = self._speaker.looks_at(anchor.rows[used], kind in ("left", "right"), self._index, self._layout)
+            return pairs.toward(kind, looks[where.reshape(which.shape)])
+        if kind != "between":
+            return pairs.truth(kind)
+        far_pairs, far_which, far_beliefs = self._pair(solution, anchors[-1])
+        nearest = np.argsort(far_pairs.distance / (far_beliefs + 1e-6), axis=1)[:, :6]
+        far_which, far_beliefs = (np.take_along_axis(array, nearest, axis=1) for array in (far_which, far_beliefs))
+        far_rows = anchors[-1].rows[far_which][:, None]
+        truth = between(pairs.things[:, :, None], pairs.anchors[:, :, None], self._index.boxes(far_rows))
+        far_sound = _sound(anchors[-1])[far_which][:, None]
+        both: Floats = (truth * (far_rows != anchor.rows[which][..., None]) * far_beliefs[:, None] ** 0.5 * (0.05 + 0.95 * far_sound)).max(axis=2)
+        return both
+
+    def _lift(self, solution: Solution, anchor: Thing) -> Mask:
+        """In "the mug on the table by the sink", "by the sink" may be said of the mug. Whether it is true of it."""
+        relations = tuple(r for r in anchor.relations if r.kind not in ("has", "supports") and (r.anchors or r.kind == "corner"))
+        if not relations:
+            return np.zeros(len(solution.rows), bool)
+        names = {name: values for name, values in solution.features.items() if name.startswith("name.")}
+        other = replace(solution, thing=Thing(solution.thing.name, relations=relations), features=dict(names), checks=[], unchecked=[])
+        before = other.evidence()
+        solution.weigh("lifted", self._constrain(other, top=False).evidence() - before)
+        return other.passes()
+
+    def _order(self, solution: Solution, relation: Relation, fit: Floats, top: bool) -> None:
+        kind, boxes = relation.kind, self._index.boxes(solution.rows)
+        group = solution.rows[fit > fit.max() - 1.5][:200]
+        check = Check(relation, np.ones(len(boxes), bool))
+        if kind in ORDERS:
+            values = measure(kind, boxes, self._index.colors(solution.rows))
+        elif kind in _BY_VIEW:
+            look = self._speaker.looks_over(group, self._index, self._layout)
+            values = ordering.along(boxes, _BY_VIEW[kind], look)
+        elif kind == "middle":
+            self._placement.weigh(solution, relation)
+            values = ordering.centrality(boxes, self._index.boxes(group))
+        elif not relation.anchors or relation.anchors[0].name == "me":
+            if self._speaker.position is None:
+                solution.unchecked.append(kind)
+                return
+            values = ordering.distances_from(boxes, self._speaker.position) / (-0.1 if kind == "nearest" else 0.1)
+        elif anchors := self._anchors(solution, relation):
+            pairs, which, beliefs = self._pair(solution, anchors[0])
+            distances = pairs.distance - 0.7 * np.log(beliefs + 1e-9)
+            chosen = np.arange(len(which)), distances.argmin(axis=1)
+            values = np.log(0.5 + distances[chosen]) / (-0.08 if kind == "nearest" else 0.08)
+            nested = anchors[0].passes(Relation).any() | (self._lift(solution, anchors[0].thing) if top else False)
+            check = Check(relation, check.holds & _sound(anchors[0]).any() & nested, tuple(anchors), which[chosen])
+        else:
+            return
+        first = ordering.weigh_order(solution, "denied" if relation.negated else kind, values, fit, relation.rank)
+        check.holds &= np.count_nonzero(solution.is_named(Fit.BROADER)) >= relation.rank
+        solution.checks += [check, Check(relation, first ^ relation.negated, decisive=False)]
+
+
+def _sound(anchor: Solution) -> Mask:
+    """The anchors that are what they were called."""
+    return anchor.is_named(Fit.RELATED) & anchor.passes(str)

@@ -1,0 +1,116 @@
+"""Cuts a question into tagged phrases, mending typing mistakes on the way."""
+
+import configparser
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from qsr.scene.colors import COLOR_WORDS
+from qsr.scene.words import split_words
+
+if TYPE_CHECKING:
+    from spellchecker import SpellChecker
+
+_PIECES = re.compile(r"([.!?;\n]+)|([,:()]|\s-+\s)|([^.!?;\n,:()]+?(?=[.!?;\n,:()]|\s-+\s|$))")
+_LONGEST_PHRASE = 7
+
+
+class Token(NamedTuple):
+    tag: str
+    """A section of the lexicon, or name, unknown, foreign, comma or stop."""
+    value: str
+    text: str
+    is_name: bool = False
+    """It could also be a thing's name, as "orange" and "can" could."""
+
+
+@dataclass(frozen=True)
+class Wordlist:
+    """The open words: those of a vocabulary and of a map."""
+
+    is_name: Callable[[str], bool]
+    is_room: Callable[[str], bool]
+    name_words: Collection[str]
+    """Every word of every name, which a mistyped word may have meant."""
+    properties: Collection[str]
+
+
+def tokenize(text: str, wordlist: Wordlist) -> list[Token]:
+    tokens = []
+    for stop, comma, phrase in _PIECES.findall(text):
+        if not phrase:
+            tokens.append(Token("stop" if stop else "comma", "", stop or comma))
+            continue
+        words = [_mended(word, wordlist) for word in split_words(phrase)]
+        while words:
+            token = _longest_phrase(words, wordlist)
+            tokens.append(token)
+            words = words[token.text.count(" ") + 1 :]
+    return tokens
+
+
+def room_landmarks(name: str) -> list[str]:
+    """Things that mark a room of this name."""
+    tag, value = _lexicon().get(name, ("", ""))
+    return value.split("|") if tag == "room" else []
+
+
+def warm_up() -> None:
+    _english()
+
+
+def _longest_phrase(words: list[str], wordlist: Wordlist) -> Token:
+    for length in range(min(len(words), _LONGEST_PHRASE), 0, -1):
+        text = " ".join(words[:length])
+        # Names match whatever their spacing, so "a long" must not be tried as one word.
+        loose_ends = length > 1 and _lexicon().get(words[length - 1], ("",))[0] in ("determiner", "link")
+        is_name = not loose_ends and wordlist.is_name(text)
+        if wordlist.is_room(text):
+            return Token("room", "", text, is_name)
+        if text in _lexicon():
+            return Token(*_lexicon()[text], text, is_name)
+        if text in COLOR_WORDS or text in wordlist.properties:
+            return Token("attribute", text, text, is_name)
+        if is_name:
+            return Token("name", text, text, True)
+    return Token("unknown" if words[0].isdigit() or words[0] in _english() else "foreign", words[0], words[0])
+
+
+def _mended(word: str, wordlist: Wordlist) -> str:
+    """Only what is no English word is corrected, so that "house" never becomes "mouse"."""
+    if len(word) < 3 or not word.isalpha() or word in _closed_words() or word in wordlist.name_words:
+        return word
+    if wordlist.is_name(word) or word in wordlist.properties or word in _english():
+        return word
+    from rapidfuzz import process
+    from rapidfuzz.distance import OSA
+
+    choices = [*_closed_words(), *wordlist.name_words]
+    near = process.extract(word, choices, scorer=OSA.distance, score_cutoff=1 + (len(word) > 7), limit=None)
+    # A slip keeps the first letter more often than not, and a short word must keep all of its letters.
+    likely = [(edits, other[0] != word[0], -_english()[other], other) for other, edits, _ in near
+              if len(word) > 3 or sorted(other) == sorted(word)]  # fmt: skip
+    return min(likely)[-1] if likely else word
+
+
+@cache
+def _lexicon() -> dict[str, tuple[str, str]]:
+    sections = configparser.ConfigParser()
+    sections.read(Path(__file__).with_name("lexicon.ini"), "utf-8")
+    entries = [(tag, *entry) for tag in sections.sections() for entry in sections[tag].items()]
+    return {phrase.strip(): (tag, value) for tag, value, phrases in entries[::-1] for phrase in phrases.split(",")}
+
+
+@cache
+def _closed_words() -> frozenset[str]:
+    return frozenset(word for phrase in (*_lexicon(), *COLOR_WORDS) for word in phrase.split())
+
+
+@cache
+def _english() -> "SpellChecker":
+    from spellchecker import SpellChecker
+
+    return SpellChecker()
