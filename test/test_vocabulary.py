@@ -143,3 +143,22 @@ def test_an_unreadable_file_is_reported(csv_file, tmp_path):
 def test_an_unknown_column_is_ignored_aloud(csv_file, caplog):
     assert load_vocabulary([csv_file("name,synonims\nwidget,gizmo\n")]).own_terms == [{"name": "widget"}]
     assert "'synonims'" in caplog.text
+
+
+def test_uses_and_properties_are_inherited_unless_denied(csv_file):
+    own = load_vocabulary([csv_file("name,parents,uses\nperch,stool,Lean on|not sit on\npew end,stool,\n")])
+    assert own.inherited(own.find("perch"), "uses") == {"lean on": 0}
+    assert own.inherited(own.find("pew end"), "uses") == {"sit on": 2}
+    assert "hard" in own.inherited(own.find("perch"), "properties")
+
+
+def test_every_object_has_properties_and_nearly_every_one_a_use(vocabulary):
+    objects = [term for term in vocabulary.terms if term.role in ("object", "fixture")]
+    assert all(vocabulary.inherited(term, "properties") for term in objects)
+    assert sum(not vocabulary.inherited(term, "uses") for term in objects) < 10
+
+
+def test_an_unlisted_label_has_a_head_noun(vocabulary):
+    labels = ["Folded camp stool 2", "stack of chairs", "crate of apples"]
+    assert [vocabulary.find_head(label).name for label in labels] == ["stool", "chair", "crate"]
+    assert vocabulary.find_head("object") is vocabulary.find_head("") is None

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _PATIENCE = 30.0  # Seconds that the first caller waits for a download, which then goes on behind.
 _LONGEST = 300  # Characters of a need or a name that are read.
-_ALIKE = 0.62  # The least similarity of two names for one thing.
+_ALIKE = 0.66  # The least similarity of two names for one thing.
 _ALIKE_MARGIN = 0.08  # A name this far behind the likest in the vocabulary is another thing's.
 _UNKNOWN = -1
 
@@ -38,6 +38,7 @@ class Meaning:
         self._natures: dict[int, dict[str, float]] = {_UNKNOWN: {}}
         self._label_vectors: dict[str, Floats] = {}
         self._served = lru_cache(64)(self._serving)
+        self._stacked = lru_cache(2)(self._embedded)
         listed = {word.lower() for term in self._terms for word in term.properties}
         self.property_words = PROPERTY_WORDS | {word for word in listed if not word.startswith("not ")}
         """Single words, some hyphenated, and users' own properties. Some are names too: glass, light."""
@@ -58,7 +59,7 @@ class Meaning:
         return np.append(served, 0.0)[self._guessed_kinds(labels)]
 
     def has_property(self, word: str, labels: Sequence[str]) -> Floats:
-        """1 where `word` is usual for the kind, 0 where it is contrary, and 0.5 where the kind does not say."""
+        """1 where `word` is usual for the kind, 0 where contrary, and 0.5 where it may be either."""
         name = property_named(word)
         # A listed word never loads the model, but profits from one that is there.
         kinds = (
@@ -82,18 +83,16 @@ class Meaning:
         # A label outside the vocabulary has a spelling of its own, which may be the closer.
         if own := [at for at, label in enumerate(labels) if label not in self._index]:
             similarity[own] = np.maximum(
-                similarity[own], self._embedded(model, [labels[at] for at in own]) @ vector
+                similarity[own], self._stacked(model, tuple(labels[at] for at in own)) @ vector
             )
         bar = min(max(_ALIKE, float(by_term.max()) - _ALIKE_MARGIN), 0.99)
         scores: Floats = np.interp(similarity, (bar - 0.3, bar, 1), (0, 0.5, 1))
         return scores
 
     def _serving(self, need: str, model: "Sentences | None") -> Floats:
-        text = gist(need)
-        if not text:
-            return np.zeros(len(self._terms))
-        similarity = None if model is None else self._phrase_vectors @ model.embed([text])[0]
-        return self._needs.serving(need, similarity)
+        if model is None:
+            return self._needs.serving(need, None)
+        return self._needs.serving(need, lambda text: self._phrase_vectors @ model.embed([text])[0])
 
     def _kind(self, label: str) -> int:
         """The index of the label's term, or else of its head noun's."""

@@ -4,7 +4,7 @@ import csv
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,22 +13,25 @@ from qsr.geometry.arrays import Floats
 from qsr.scene.vocabulary import Term, Vocabulary
 from qsr.scene.words import split_words
 
-_ASKING = frozenset(
-    """a an the some any my me our your his her their its this that these those it them myself i im id ive ill
-    we you he she they us is are am was be been being do does did has have had can could would should will may
-    might must to where wheres what whats which how there theres here please robot hey hi find show need needs
-    want wants wanna like looking something anything somewhere anywhere someplace thing object item place spot
-    use used using useful help helps good suitable really very so quite bit little too just now feel feeling
-    felt getting let lets allows offers provides able way kind of and or but if when while who got""".split()
-)
-_PARTICLES = frozenset("on in at from with into for by up out off down away over through under".split())
+_ASKING_WORDS = """
+a an the some any my me our your his her their its this that these those it them myself i im id ive ill we
+you he she they us is are am was be been being do does did has have had can could would should will may
+might must to where wheres what whats which how there theres here please robot hey hi find show need needs
+want wants wanna like looking something anything somewhere anywhere someplace thing object item place spot
+use used using useful help helps good suitable really very so quite bit little too just now feel feeling
+felt getting let lets allows offers provides able way kind of and or but if when while who got
+"""
+_ASKING = frozenset(_ASKING_WORDS.split())
+_PARTICLES = frozenset(split_words("on in at from with into for by up out off down away over through under"))
 _ENDING = re.compile(r"(?<=\w{3})(?:ations?|ings?|ed|(?<![su])s)$")
 _LAST_LETTERS = re.compile(r"(?<=\w{3})(?:ie|[eiy])$|(?<=(\w))\1$")
 _PARTICLE_WEIGHT = 1.5  # Beside about 7 for a word that only one phrase has.
 
 _OVERLAP_SHARE = 0.3
-_ENOUGH = 0.47  # The least score of a phrase that says what the need says.
+_ACTION_SHARE = 0.3
+_ENOUGH = 0.42  # The least score of a phrase that says what the need says.
 _ENOUGH_BY_WORDS = 0.55
+_CLEAR = 0.6  # The score at which the best phrase is believed although the need names its owner.
 _MARGIN = 0.14  # A phrase this far behind the best in the vocabulary means something else.
 
 
@@ -56,35 +59,46 @@ class Needs:
         self._aptness = np.array([link[2] for link in links])
         self._words = _WordIndex(self.phrases)
 
-    def serving(self, need: str, similarity: Floats | None) -> Floats:
-        """A score for each term. `similarity` is that of the need to each of `phrases`, given a model."""
-        said, covered = self._words.shares(need)
+    def serving(self, need: str, compare: Callable[[str], Floats] | None) -> Floats:
+        """A score for each term. With a model, `compare` gives a text's similarity to each of `phrases`."""
+        text = gist(need)
+        if not text:
+            return np.zeros(self._count)
+        action, mentioned = self._without_objects(text)
+        said, covered = self._words.shares(text)
         scores, enough = np.sqrt(said * covered), _ENOUGH_BY_WORDS
-        if similarity is not None:
+        if compare is not None:
+            similarity = compare(text)
+            if mentioned:
+                # Nouns dominate an embedding, and what is to be done with them matters more.
+                similarity = (1 - _ACTION_SHARE) * similarity + _ACTION_SHARE * compare(action)
             scores, enough = _OVERLAP_SHARE * scores + (1 - _OVERLAP_SHARE) * similarity, _ENOUGH
         best = max(float(scores.max(initial=0)), enough + 0.01)
         bar = max(enough, best - _MARGIN)
-        fits = np.interp(scores, (bar - 0.15, bar, best), (0, 0.5, 1))[self._phrase]
+        confidence = min(1.0, 0.6 + best - enough)
+        fits = np.interp(scores, (bar - 0.15, bar, best), (0, 0.5, confidence))[self._phrase]
         fits = np.where(fits > 0.5, 0.5 + (fits - 0.5) * self._aptness, 0.98 * fits * self._aptness)
         # What a need mentions is acted on ("wash my clothes"), unless that is its very use ("watch tv").
-        fits[np.isin(self._term, self._mentioned(need)) & (said[self._phrase] < 0.99)] = 0
+        asked = (said > 0.99) | (scores >= max(best, _CLEAR))
+        fits[np.isin(self._term, mentioned) & ~asked[self._phrase]] = 0
         served = np.zeros(self._count)
         np.maximum.at(served, self._term, fits)
         return served
 
-    def _mentioned(self, need: str) -> list[int]:
-        words = gist(need).split()
+    def _without_objects(self, text: str) -> tuple[str, list[int]]:
+        """The text with "things" for each name in it, and every kind of what was named."""
+        words = text.split()
         kinds: list[int] = []
         end = len(words)
         while end > 1:
             # The longest name that ends here. The first word is the verb: "iron a shirt".
-            spans = (
-                (at, self._vocabulary.find(" ".join(words[at:end]))) for at in range(max(1, end - 3), end)
-            )
-            start, term = next((span for span in spans if span[1]), (end - 1, None))
-            kinds += self._kinds.get(term.name, []) if term else []
+            for start in range(max(1, end - 3), end):
+                if term := self._vocabulary.find(" ".join(words[start:end])):
+                    kinds += self._kinds.get(term.name, [])
+                    words[start:end] = ["things"]
+                    break
             end = start
-        return kinds
+        return " ".join(words), kinds
 
 
 def gist(need: str) -> str:

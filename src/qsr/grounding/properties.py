@@ -59,7 +59,7 @@ PROPERTY_WORDS = frozenset(_MEANS)
 _OPPOSITES = (
     ("soft", "hard"), ("fragile", "sturdy"), ("heavy", "light"), ("portable", "fixed"), ("sharp", "blunt"),
     ("hot", "cold"), ("round", "rectangular"), ("smooth", "textured"), ("soft", "sharp"), ("soft", "fragile"),
-    ("heavy", "portable"), ("light", "fixed"), ("heavy", "fragile"),
+    ("heavy", "portable"), ("light", "fixed"),
 )  # fmt: skip
 _MATERIALS = frozenset(
     ["wooden", "metal", "fabric", "leather", "plastic", "rubber", "ceramic", "glass", "paper", "stone"]
@@ -90,7 +90,7 @@ def nature(listed: Mapping[str, int]) -> dict[str, float]:
         stated = {name for name in stated if known.get(name, 1)}
         stated |= {implied for name in stated for implied in _IMPLIED.get(name, ())}
         denied = {b for pair in _OPPOSITES for a, b in (pair, pair[::-1]) if a in stated}
-        if stated & _MATERIALS:
+        if stated & {*_MATERIALS, "natural", "edible"}:
             denied |= _MATERIALS
         known = dict.fromkeys(denied, 0.0) | dict.fromkeys(stated, 1.0) | known
     if not known:

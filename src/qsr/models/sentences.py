@@ -70,10 +70,6 @@ class Sentences:
             _log.warning("Cannot keep embeddings in %s: %s", self._settings.cache, error)
             return self.embed(texts)
 
-    def knows(self, word: str) -> bool:
-        """Whether a lower-case word is one token, as the common words of the model's language are."""
-        return self._tokenizer.token_to_id(word) is not None
-
     def _run(self, rows: list[list[int]]) -> Floats:
         ids = np.array(rows, np.int64)
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}

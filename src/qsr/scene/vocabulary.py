@@ -63,7 +63,7 @@ class Vocabulary:
         return steps
 
     def inherited(self, term: Term, column: Literal["uses", "properties"]) -> dict[str, int]:
-        """The uses or properties of `term` and of all that it is a kind of, each with how many steps up it is.
+        """The uses or properties of `term` and of its broader terms, each with how many steps up it is.
 
         The nearest come first. "not drink from" keeps a broader term's "drink from" out.
         """
