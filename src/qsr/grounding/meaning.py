@@ -83,7 +83,7 @@ class Meaning:
         # A label outside the vocabulary has a spelling of its own, which may be the closer.
         if own := [at for at, label in enumerate(labels) if label not in self._index]:
             similarity[own] = np.maximum(
-                similarity[own], self._stacked(model, tuple(labels[at] for at in own)) @ vector
+                similarity[own], _cosines(self._stacked(model, tuple(labels[at] for at in own)), vector)
             )
         bar = min(max(_ALIKE, float(by_term.max()) - _ALIKE_MARGIN), 0.99)
         scores: Floats = np.interp(similarity, (bar - 0.3, bar, 1), (0, 0.5, 1))
@@ -92,7 +92,7 @@ class Meaning:
     def _serving(self, need: str, model: "Sentences | None") -> Floats:
         if model is None:
             return self._needs.serving(need, None)
-        return self._needs.serving(need, lambda text: self._phrase_vectors @ model.embed([text])[0])
+        return self._needs.serving(need, lambda text: _cosines(self._phrase_vectors, model.embed([text])[0]))
 
     def _kind(self, label: str) -> int:
         """The index of the label's term, or else of its head noun's."""
@@ -114,7 +114,7 @@ class Meaning:
     def _likeness(self, vector: Floats) -> Floats:
         """The similarity of a name to the closest name or synonym of each term."""
         vectors, starts = self._name_vectors
-        likeness: Floats = np.maximum.reduceat(vectors @ vector, starts)
+        likeness: Floats = np.maximum.reduceat(_cosines(vectors, vector), starts)
         return likeness
 
     def _embedded(self, model: "Sentences", labels: Sequence[str]) -> Floats:
@@ -187,3 +187,9 @@ class _Loader:
 
 def _plain(name: str) -> str:
     return " ".join(split_words(name[:_LONGEST]))
+
+
+def _cosines(vectors: Floats, vector: Floats) -> Floats:
+    # BLAS would share this out, and on a busy robot waiting for its threads takes longer than the sum.
+    cosines: Floats = np.einsum("ij,j->i", vectors, vector)
+    return cosines

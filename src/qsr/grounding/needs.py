@@ -20,6 +20,7 @@ might must to where wheres what whats which how there theres here please robot h
 want wants wanna like looking something anything somewhere anywhere someplace thing object item place spot
 use used using useful help helps good suitable really very so quite bit little too just now feel feeling
 felt getting let lets allows offers provides able way kind of and or but if when while who got
+go goes going
 """
 _ASKING = frozenset(_ASKING_WORDS.split())
 _PARTICLES = frozenset(split_words("on in at from with into for by up out off down away over through under"))
