@@ -15,6 +15,12 @@ from qsr_ros.transport import profile_variables
 NODE_PARAMETERS = {
     "map": "The map's folder, which is continued. Default: ~/.local/share/qsr/NAMESPACE, or .../default.",
     "settings": "A YAML file of QSR settings; the other arguments overrule it.",
+    "robot_frame": "The frame that questions are asked from, or 'none'. Default: base_link, else body.",
+}
+GROUNDING_SETTINGS = {
+    "llm_url": "An OpenAI-compatible endpoint that helps with questions. Default: none.",
+    "llm_model": "Its model.",
+    "llm_mode": "'program' (the default): it reads the question. 'choose': it picks the objects.",
 }
 RECORDING_SETTINGS = {
     "color_topic": "The colour Image or CompressedImage topic. Default: found automatically.",
@@ -41,6 +47,7 @@ def nodes(context):
     clock = {"use_sim_time": given["use_sim_time"].lower() == "true"}
     # As text, which the settings convert; launch would guess a type from YAML's rules.
     names = {name: name for name in NODE_PARAMETERS} | {n: f"recording.{n}" for n in RECORDING_SETTINGS}
+    names |= {name: f"grounding.{name}" for name in GROUNDING_SETTINGS}
     parameters = {names[n]: ParameterValue(given[n], value_type=str) for n in names if given[n]}
     common = {
         "namespace": given["namespace"],
@@ -67,7 +74,7 @@ def nodes(context):
 
 
 def generate_launch_description():
-    texts = NODE_PARAMETERS | RECORDING_SETTINGS | OPTIONS
+    texts = NODE_PARAMETERS | RECORDING_SETTINGS | GROUNDING_SETTINGS | OPTIONS
     choices = ["true", "false", "True", "False"]
     return LaunchDescription(
         [

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -11,6 +11,9 @@ from qsr.errors import InputError
 from qsr.frames.settings import RecordingSettings
 from qsr.grounding.settings import GroundingSettings
 from qsr.mapping.settings import MappingSettings
+
+if TYPE_CHECKING:
+    from qsr.grounding.grounder import Grounder
 
 _MOST_BYTES = 100_000
 
@@ -21,6 +24,14 @@ class Settings(BaseModel):
     recording: RecordingSettings = RecordingSettings()
     mapping: MappingSettings = MappingSettings()
     grounding: GroundingSettings = GroundingSettings()
+
+    def grounder(self) -> "Grounder":
+        """One with this tree's vocabulary, models and LLM."""
+        from qsr.grounding.grounder import Grounder
+        from qsr.scene.vocabulary import load_vocabulary
+
+        vocabulary = load_vocabulary(self.mapping.vocabulary)
+        return Grounder(vocabulary, settings=self.grounding, models=self.mapping.models)
 
 
 def flat_defaults() -> dict[str, Any]:

@@ -18,6 +18,8 @@ OBJECTS = [
     {"id": 2, "label": "mug", "center": [4, 0, 1], "size": [0.1, 0.1, 0.1], "color": [20, 20, 200]},
     {"id": "old-chair", "label": "chair", "center": [2, 2, 0]},
     {"id": 4, "label": "bowl", "center": [3, 3, 1], "room": "kitchen"},
+    {"id": 5, "label": "table", "center": [4, 0, 0.475], "size": [1.2, 0.8, 0.95]},
+    {"id": 6, "label": "sofa", "center": [0, 4, 0.4], "size": [2, 0.9, 0.8]},
 ]
 
 
@@ -50,6 +52,11 @@ def edit(player, operation, fields=(), **values):
         ("an elephant", {}, []),
         ("", {}, []),
         ("a mug", {"viewpoint": [Point(x=5.0)]}, ["--viewpoint", 5, 0, 0]),
+        (
+            "the mug on my left",
+            {"viewpoint": [Point(x=2.0)], "heading": [-1.5]},
+            ["--viewpoint", 2, 0, 0, "--heading", -1.5],
+        ),
         ("the mug", {"among": ["2"]}, ["--among", 2]),
     ],
 )
@@ -66,8 +73,26 @@ def test_the_answer_is_that_of_the_command_line(player, folder, qsr_command, tex
     assert {key: getattr(answer, key) for key in expected} | {"matches": matches} == expected
 
 
-def test_a_bad_viewpoint_is_refused(player):
-    answer = player.ask("a mug", viewpoint=[Point(x=math.nan)])
+@pytest.mark.parametrize(
+    ("text", "first"),
+    [
+        ("the mug on the table", "2"),
+        ("the mug farthest from the table", "1"),
+        ("how many mugs are there?", "1"),
+        ("something to drink from", "1"),
+        ("anything to sit on other than a chair?", "6"),
+        ("the mug that is not red", "2"),
+    ],
+)
+def test_each_kind_of_question_is_answered_as_in_python(player, folder, text, first):
+    answer, expected = player.ask(text), qsr.Grounder().ask(qsr.open_map(folder), text)
+    assert (answer.status, answer.text, answer.matches[0].id) == (expected.status, expected.text, first)
+    assert [(m.id, m.reason) for m in answer.matches] == [(str(m.id), m.reason) for m in expected.matches]
+
+
+@pytest.mark.parametrize("fields", [{"viewpoint": [Point(x=math.nan)]}, {"heading": [1.0]}])
+def test_a_bad_viewpoint_is_refused(player, fields):
+    answer = player.ask("a mug", **fields)
     assert (answer.status, answer.error_code) == ("not_found", answer.BAD_REQUEST)
     assert "viewpoint" in answer.text
 

@@ -9,6 +9,15 @@ from typing import Annotated, Any
 import typer
 
 from qsr.cli.common import AsJson, MapPath, print_json, printable, progress_bar
+from qsr.cli.settings_options import (
+    Assignments,
+    LlmMode,
+    LlmModel,
+    LlmUrl,
+    SettingsFile,
+    VocabularyFiles,
+    chosen_settings,
+)
 
 app = typer.Typer(help="Score QSR on data whose truth is known.", no_args_is_help=True)
 
@@ -68,15 +77,24 @@ def grounding(
         Path | None, typer.Option(metavar="FILE", help="Write wrong and refused answers, as JSON Lines.")
     ] = None,
     as_json: AsJson = False,
+    vocabulary: VocabularyFiles = None,
+    settings: SettingsFile = None,
+    assignments: Assignments = None,
+    llm_url: LlmUrl = None,
+    llm_model: LlmModel = None,
+    llm_mode: LlmMode = None,
 ) -> None:
     """Score the answers to questions whose targets are known."""
     from qsr.evaluation.grounding import load_questions, score_grounding
 
+    chosen = chosen_settings(
+        settings, assignments, vocabulary, llm_url=llm_url, llm_model=llm_model, llm_mode=llm_mode
+    )
     scenes = load_questions(folder, split=split.value, labels=labels.value, limit=limit)
     # Opened first, so that a bad path does not cost a whole run.
     with errors.expanduser().open("w", encoding="utf-8") if errors else nullcontext() as file:
         with progress_bar("Asking", sum(len(group.questions) for group in scenes)) as advance:
-            scores = score_grounding(scenes, on_answer=advance)
+            scores = score_grounding(scenes, chosen.grounder(), on_answer=advance)
         if file:
             file.writelines(f"{json.dumps(outcome.to_dict())}\n" for outcome in scores.errors)
     (print_json if as_json else _print_grounding)(scores.to_dict())
@@ -90,6 +108,8 @@ def _print_grounding(scores: dict[str, Any]) -> None:
             print(f"{name.replace('_', ' '):<24}{scores[name]:7.1%}")
     print(", ".join(f"{count} {status}" for status, count in scores["statuses"].items()))
     print(f"p50 {scores['p50_ms']:.1f} ms, p95 {scores['p95_ms']:.1f} ms")
+    if scores["llm_failures"]:
+        print(f"The LLM failed on {scores['llm_failures']}, whose built-in answers were scored.")
     if scores["tags"]:
         print(f"\n{'tag':<22}questions  accuracy  false refusals")
     for tag, rates in scores["tags"].items():

@@ -9,7 +9,7 @@ import typer
 
 from qsr.cli.common import AsJson, print_json, printable, progress_bar
 from qsr.cli.recording_options import RecordingFlags, recording_settings, with_recording_options
-from qsr.errors import InputError
+from qsr.cli.settings_options import Assignments, SettingsFile, VocabularyFiles, chosen_settings
 
 if TYPE_CHECKING:
     from qsr.frames.recording import Recording
@@ -22,34 +22,25 @@ def map_command(
     recording: Annotated[Path, typer.Argument(metavar="RECORDING", help="A bag, or a folder of frames.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MAP", help="The map's folder.")],
     resume: Annotated[bool, typer.Option("--resume", help="Continue the map that is there.")] = False,
-    vocabulary: Annotated[
-        list[Path] | None, typer.Option(metavar="CSV", help="Names of your own; may be repeated.")
-    ] = None,
-    settings: Annotated[Path | None, typer.Option(metavar="YAML", help="A settings file.")] = None,
-    assignments: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="NAME=VALUE", help="One setting, such as mapping.max_range=4."),
-    ] = None,
+    vocabulary: VocabularyFiles = None,
+    settings: SettingsFile = None,
+    assignments: Assignments = None,
     as_json: AsJson = False,
     *,
     recording_flags: RecordingFlags,
 ) -> None:
     """Map the objects in a recording, and draw the map beside its folder."""
     from qsr.frames.recording import open_recording
-    from qsr.settings import load_settings
+    from qsr.grounding.grounder import Grounder
 
-    overrides: dict[str, object] = {"mapping.vocabulary": vocabulary} if vocabulary else {}
-    for assignment in assignments or ():
-        name, equals, value = assignment.partition("=")
-        if not equals:
-            raise InputError(f"--set takes NAME=VALUE, such as mapping.max_range=4, not {assignment!r}")
-        overrides[name.strip()] = value.strip()
-    chosen = load_settings(settings, overrides)
+    chosen = chosen_settings(settings, assignments, vocabulary)
     start = time.monotonic()
     source = open_recording(recording, recording_settings(recording_flags, chosen.recording))
     scene = map_with_progress(source, output, chosen.mapping, resume=resume)
     seconds = round(time.monotonic() - start, 1)
     picture = draw_beside(output)
+    # Fetches the sentence model, since the first question may come where there is no network.
+    Grounder(models=chosen.mapping.models).warm(scene)
     if as_json:
         summary = {
             "frame": scene.frame,

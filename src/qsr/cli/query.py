@@ -1,49 +1,70 @@
 """`qsr query`: ask a map about its objects."""
 
-from pathlib import Path
+from functools import partial
 from typing import Annotated
 
 import typer
 
-from qsr.cli.common import AsJson, MapPath, print_json, printable
+from qsr.cli.common import AsJson, MapPath
+from qsr.cli.prompt import converse, print_answer
+from qsr.cli.settings_options import (
+    Assignments,
+    LlmMode,
+    LlmModel,
+    LlmUrl,
+    SettingsFile,
+    VocabularyFiles,
+    chosen_settings,
+)
 from qsr.errors import InputError
-
-_SHOWN = 10
 
 
 def query(
     path: MapPath,
-    text: Annotated[str, typer.Argument(metavar="TEXT", help='The question, in quotes: "the red mug".')],
+    text: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[TEXT]", help='The question, in quotes: "the red mug". Without it, a prompt.'
+        ),
+    ] = None,
     more_ids: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="ID")] = None,
     as_json: AsJson = False,
     viewpoint: Annotated[
         tuple[float, float, float] | None,
-        typer.Option(metavar="X Y Z", help="Where you are; of equal matches the nearest comes first."),
+        typer.Option(metavar="X Y Z", help='Where you are, for "the nearest chair".'),
+    ] = None,
+    heading: Annotated[
+        float | None,
+        typer.Option(metavar="YAW", help='The way you face, in radians about up from x, for "on my left".'),
     ] = None,
     among: Annotated[
         list[str] | None, typer.Option(metavar="ID ...", help="Consider only these objects.")
     ] = None,
-    vocabulary: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE", help="A CSV file of your own names and synonyms.")
-    ] = None,
+    vocabulary: VocabularyFiles = None,
+    settings: SettingsFile = None,
+    assignments: Assignments = None,
+    llm_url: LlmUrl = None,
+    llm_model: LlmModel = None,
+    llm_mode: LlmMode = None,
 ) -> None:
-    """Find objects by name, synonym, kind or colour."""
-    from qsr.grounding.grounder import Grounder
+    """Ask about a map's objects in plain language."""
     from qsr.scene.store import open_map
-    from qsr.scene.vocabulary import load_vocabulary
 
     # An option takes a fixed number of values, so the later ids of "--among 3 7" arrive as arguments.
     if more_ids and not among:
-        raise InputError(f'put the question in quotes: "{" ".join([text, *more_ids])}"')
-    ids = [*among, *(more_ids or ())] if among else None
-    grounder = Grounder(load_vocabulary(vocabulary or ()))
-    answer = grounder.ask(open_map(path), text, viewpoint=viewpoint, among=ids)
-    if as_json:
-        print_json(answer.to_dict())
-        return
-    print(printable(f"{answer.status}: {answer.text}"))
-    for match in answer.matches[:_SHOWN]:
-        position = " ".join(f"{value:6.2f}" for value in match.center)
-        print(printable(f"{match.id!s:>6}  {match.score:.2f}  {position}  {match.reason}"))
-    if len(answer.matches) > _SHOWN:
-        print(f"and {len(answer.matches) - _SHOWN:,} more, which --json lists")
+        hint = "; a heading goes after --heading" * (viewpoint is not None)
+        raise InputError(f'put the question in quotes: "{text} {" ".join(more_ids)}"{hint}')
+    if among and text is None:
+        raise InputError("--among needs a question")
+    if heading is not None and viewpoint is None:
+        raise InputError("--heading needs --viewpoint")
+    pose = (*viewpoint, heading) if viewpoint and heading is not None else viewpoint
+    chosen = chosen_settings(
+        settings, assignments, vocabulary, llm_url=llm_url, llm_model=llm_model, llm_mode=llm_mode
+    )
+    scene, grounder = open_map(path), chosen.grounder()
+    if text is None:
+        converse(scene, partial(grounder.ask, scene, viewpoint=pose), as_json=as_json)
+    else:
+        ids = [*among, *(more_ids or ())] if among else None
+        print_answer(grounder.ask(scene, text, viewpoint=pose, among=ids), as_json=as_json)

@@ -65,6 +65,7 @@ class GroundingScores:
             "scenes": len({str(outcome.question.scene) for outcome in outcomes}),
             **_rates(outcomes),
             "statuses": {status: statuses[status] for status in get_args(Status)},
+            "llm_failures": sum("the built-in answer" in outcome.answer.text for outcome in outcomes),
             "p50_ms": round(float(p50), 2),
             "p95_ms": round(float(p95), 2),
             "tags": {tag: _rates([o for o in outcomes if tag in o.question.tags]) for tag in tags},
@@ -88,7 +89,7 @@ def score_grounding(
 
 
 def _ask_all(grounder: Grounder, group: SceneQuestions) -> Iterator[Outcome]:
-    grounder.ask(group.scene, "")  # Indexes the scene, so that the times are those of a running robot.
+    grounder.warm(group.scene)  # So that the times are those of a running robot.
     for question in group.questions:
         start = time.perf_counter()
         answer = grounder.ask(group.scene, question.text)

@@ -15,7 +15,7 @@ __all__ = ["LlmError", "LlmReader"]
 _T = TypeVar("_T")
 
 # In characters. A whole prompt then fits a context of 8,000 tokens.
-_QUESTION, _LABEL, _DESCRIPTION = 500, 60, 160
+_QUESTION, _LABEL, _DESCRIPTION = 1000, 60, 160
 _ALL_LABELS, _ALL_CANDIDATES, _ALL_CONTEXT = 4000, 6000, 4000
 # Far more than a reply needs, since reasoning models count their thoughts.
 _MOST_TOKENS = 1000

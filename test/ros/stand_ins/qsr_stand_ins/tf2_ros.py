@@ -36,12 +36,16 @@ class Buffer:
         up, down = self._ancestors(source), self._ancestors(target)
         if up[-1] != down[-1]:
             raise TransformException(f"{target} and {source} are in different trees")
+        moving = [self._moving[frame] for frame in set(up) ^ set(down) if frame in self._moving]
+        if not time.nanoseconds:  # asks for the latest time that the whole chain has
+            time = Time(nanoseconds=min(map(max, moving), default=0))
         pose = np.eye(4)
         for frame in (frame for frame in up if frame not in down):
             pose = self._to_parent(frame, time.nanoseconds) @ pose
         for frame in reversed([frame for frame in down if frame not in up]):
             pose = np.linalg.inv(self._to_parent(frame, time.nanoseconds)) @ pose
         result, rotation = TransformStamped(), Rotation.from_matrix(pose[:3, :3]).as_quat()
+        result.header.stamp = time.to_msg()
         result.transform.translation = Vector3(**dict(zip("xyz", pose[:3, 3].tolist(), strict=True)))
         result.transform.rotation = Quaternion(**dict(zip("xyzw", rotation.tolist(), strict=True)))
         return result

@@ -1,0 +1,45 @@
+"""Where the robot stands and which way it faces, for questions that are asked from there."""
+
+import math
+
+from rclpy.node import Node
+from rclpy.time import Time
+from tf2_ros import Buffer, TransformException, TransformListener
+
+from qsr.frames.transforms import frame_name, pose_row
+from qsr.geometry.arrays import Floats
+from qsr.geometry.poses import levelling, make_pose
+from qsr.scene.scene_map import SceneMap
+
+_USUAL_FRAMES = ("base_link", "body")
+_FRESH_SECONDS = 2.0
+
+
+class RobotPose:
+    """Of `frame`, whose x is forward. An empty name tries the usual ones, and "none" leaves TF alone."""
+
+    def __init__(self, node: Node, frame: str) -> None:
+        self._clock, self._tf = node.get_clock(), Buffer()
+        self._frames = () if frame == "none" else (frame_name(frame),) if frame else _USUAL_FRAMES
+        self._listener = TransformListener(self._tf, node) if self._frames else None
+
+    def viewpoint(self, scene: SceneMap) -> tuple[float, float, float, float] | None:
+        """x, y, z and heading in the map's frame, or None while TF has no fresh pose."""
+        for frame in self._frames:
+            try:
+                latest = self._tf.lookup_transform(frame_name(scene.frame), frame, Time())
+            except TransformException:
+                continue
+            stamp = Time.from_msg(latest.header.stamp).nanoseconds
+            # A chain of static transforms has no stamp.
+            if stamp and abs(self._clock.now().nanoseconds - stamp) > _FRESH_SECONDS * 1e9:
+                continue
+            x, y, z, *rotation = pose_row(latest.transform)
+            return x, y, z, _heading(make_pose((x, y, z), rotation), levelling(scene.up))
+        return None
+
+
+def _heading(pose: Floats, level: Floats) -> float:
+    """About up, from the map's x, or from its y where x is upright."""
+    forward, zero = (level @ pose)[:2, 0], level[:2, 0 if abs(level[2, 0]) < 0.9 else 1]
+    return math.atan2(forward[1], forward[0]) - math.atan2(zero[1], zero[0])
