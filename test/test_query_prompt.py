@@ -16,7 +16,14 @@ from qsr.scene.operations import Add, Remove
 OBJECTS = [
     {"id": 7, "label": "mug", "center": [0, 2, 1], "size": [0.1, 0.1, 0.1], "color": [200, 20, 20]},
     {"id": 8, "label": "mug", "center": [0, -2, 1], "size": [0.1, 0.1, 0.1], "color": [20, 20, 200]},
-    {"id": 9, "label": "sofa", "center": [5, 0, 0.4], "size": [2, 0.9, 0.8], "color": [20, 20, 200]},
+    {
+        "id": 9,
+        "label": "sofa",
+        "center": [5, 0, 0.4],
+        "room": "garden",
+        "size": [2, 0.9, 0.8],
+        "color": [20, 20, 200],
+    },
 ]
 QUERY = [str(Path(sys.executable).with_name("qsr")), "query"]
 
@@ -30,6 +37,8 @@ def store(tmp_path):
 
 def summary(line):
     answer = json.loads(line)
+    if answer["status"] in ("partial", "not_found"):
+        return "refused", []
     return answer["status"], [match["id"] for match in answer["matches"]]
 
 
@@ -41,10 +50,11 @@ def test_replies_narrow_an_ambiguous_answer(store, tmp_path):
         (b"5", both),
         (b"2", ("found", ids[1:])),
         (b"the mug", both),
+        (b"the one in the garden", ("refused", [])),
         (b"the blue one", ("found", [8])),
         (b"the mug", both),
         (b"the sofa", ("found", [9])),
-        (b"\xff\xfe", ("not_found", [])),
+        (b"\xff\xfe", ("refused", [])),
     ]
     lines = b"\n".join([*(line for line, _ in dialogue), b"", b"QUIT", b"the sofa"])
     run = subprocess.run([*QUERY, tmp_path, "--json"], input=lines, capture_output=True, check=True)
@@ -57,7 +67,7 @@ def test_each_line_is_answered_at_once_from_the_newest_map(store, tmp_path):
         print("the sofa", file=process.stdin, flush=True)
         assert summary(process.stdout.readline()) == ("found", [9])
         store.commit([Remove(9)], author="test")
-        assert summary(process.communicate("the sofa")[0]) == ("not_found", [])
+        assert summary(process.communicate("the sofa")[0]) == ("refused", [])
 
 
 @pytest.mark.parametrize("leave", ["ctrl-d", "ctrl-c"])

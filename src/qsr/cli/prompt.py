@@ -6,20 +6,21 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from qsr.cli.common import print_json, printable
 
 if TYPE_CHECKING:
     from qsr.grounding.answer import Answer
+    from qsr.grounding.grounder import Grounder
     from qsr.scene.scene_map import SceneMap
 
-Ask = Callable[..., "Answer"]
-"""`Grounder.ask`, with the scene and the viewpoint filled in."""
+Viewpoint = tuple[float, ...] | None
 
 _SHOWN = 10
+_LONGEST_REPLY = 200
 _NUMBER = re.compile(r"#?(\d{1,9})[.)]?")
-_NEW_QUESTION = re.compile(r"(where|what|which|how|is|are|do|does|any|all|list)\b", re.IGNORECASE)
 
 
 def print_answer(answer: "Answer", *, as_json: bool, numbered: bool = False) -> None:
@@ -35,10 +36,10 @@ def print_answer(answer: "Answer", *, as_json: bool, numbered: bool = False) -> 
         print(f"and {len(answer.matches) - _SHOWN:,} more, which --json lists")
 
 
-def converse(scene: "SceneMap", ask: Ask, *, as_json: bool) -> None:
+def converse(grounder: "Grounder", scene: "SceneMap", viewpoint: Viewpoint, *, as_json: bool) -> None:
     """Answer each line of the input, from the map as it then is."""
     typed = sys.stdin is not None and sys.stdin.isatty()
-    dialogue = _Dialogue(ask)
+    dialogue = _Dialogue(grounder, scene, viewpoint)
     if typed:
         print(f"{len(scene):,} objects. Ask about them; Ctrl-D or 'quit' leaves.", file=sys.stderr)
     with suppress(KeyboardInterrupt):
@@ -61,8 +62,9 @@ def converse(scene: "SceneMap", ask: Ask, *, as_json: bool) -> None:
 class _Dialogue:
     """After an ambiguous answer, the next line may pick one of its matches or narrow them down."""
 
-    def __init__(self, ask: Ask) -> None:
-        self._ask = ask
+    def __init__(self, grounder: "Grounder", scene: "SceneMap", viewpoint: Viewpoint) -> None:
+        self._ask = partial(grounder.ask, scene, viewpoint=viewpoint)
+        self._solve = partial(grounder.solve, scene)
         self._question = ""
         self.choices: Answer | None = None
 
@@ -71,7 +73,7 @@ class _Dialogue:
         if answer is None:
             self._question, self.choices = line, None
             answer = self._ask(line)
-        if answer.status != "partial":  # A reply that fits none of the choices may be corrected.
+        if answer.status in ("found", "ambiguous"):  # A reply that fits none of the choices may be corrected.
             self.choices = answer if answer.status == "ambiguous" else None
         return answer
 
@@ -82,10 +84,15 @@ class _Dialogue:
             if 1 <= (number := int(picked[1])) <= len(ids):
                 return self._ask(self._question, among=[ids[number - 1]])
             return replace(choices, text=f"Choose a number from 1 to {len(ids)}.")
-        if _NEW_QUESTION.match(line):
+        if len(line) > _LONGEST_REPLY:
+            return None
+        program, _ = self._solve(line)
+        # "The red one" is about the choices even if none is red, and must never find some other red thing.
+        names_a_thing = bool(program.target.name or program.target.purpose)
+        if names_a_thing and program.ask != "which":
             return None
         answer = self._ask(line, among=ids)
-        return None if answer.status == "not_found" else answer
+        return None if names_a_thing and answer.status == "not_found" else answer
 
 
 def _lines(prompt: Callable[[], str], typed: bool) -> Iterator[str]:

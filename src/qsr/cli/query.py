@@ -1,6 +1,5 @@
 """`qsr query`: ask a map about its objects."""
 
-from functools import partial
 from typing import Annotated
 
 import typer
@@ -64,7 +63,7 @@ def query(
     )
     scene, grounder = open_map(path), chosen.grounder()
     if text is None:
-        converse(scene, partial(grounder.ask, scene, viewpoint=pose), as_json=as_json)
+        converse(grounder, scene, pose, as_json=as_json)
     else:
         ids = [*among, *(more_ids or ())] if among else None
         print_answer(grounder.ask(scene, text, viewpoint=pose, among=ids), as_json=as_json)
