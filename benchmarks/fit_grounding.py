@@ -28,12 +28,12 @@ from qsr.scene.colors import COLOR_NAMES, COLOR_WORDS, color_name
 # How many questions of each set are used, and what each counts for: templates say less about people.
 SETS = {"nr3d": (2000, 1.0), "scanrefer": (2000, 1.0), "sr3d": (2500, 0.25)}
 FIXED = {"purpose": 1.0, "stated": 1.0, "name.exact": 0.0}
-PRIORS = {"name.same": -0.5, "name.narrower": -1.5, "name.broader": -3.0, "name.related": -4.0, "lifted": 0.3,
+PRIORS = {"name.same": -0.5, "name.narrower": -1.5, "name.plainer": -1.5, "name.broader": -3.0, "name.related": -4.0, "lifted": 0.3,
           "faced": 0.5, "usual": 0.5, "count": 0.5, "closeness": 0.7, "lag": 0.5}  # fmt: skip
 PULL = 2.0
 CLOSE = ("on", "in", "under", "below", "above", "next_to", "against")
-THRESHOLDS = {"color": (0.03, 0.1, 0.2, 0.35), "relation": (0.02, 0.06, 0.15, 0.3)}
-REFUSAL_COST = 3
+THRESHOLDS = {"color": (0.02, 0.05, 0.1, 0.3), "relation": (0.02, 0.06, 0.15, 0.3)}
+REFUSAL_COST = 5
 
 
 class Priors(dict):
@@ -102,7 +102,7 @@ def gaps(kind, others):
 
 
 def fit_thresholds(data, weights):
-    """For each, the value with the fewest errors, where refusing a true description counts three times."""
+    """For each, the value with the fewest errors, where refusing a true description counts five times."""
     people = [example for example in data if example[3] != "sr3d"]
     false, least = list(negatives(people)), {"color": 0.0, "relation": 0.0}
 

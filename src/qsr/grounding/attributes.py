@@ -43,11 +43,19 @@ def shape_fit(word: str, boxes: Floats) -> Floats:
     return 1 - 0.8 * evenness**4 if word == "rectangular" else evenness**3
 
 
-def color_evidence(words: list[str], colors: Floats) -> tuple[Floats, Floats]:
-    """How true these words are of each colour, and how far it leans their way. An object has one colour, so
-    any of the words will do."""
+def color_evidence(words: list[str], colors: Floats) -> tuple[Floats, Floats, Floats]:
+    """For each colour: how well the words fit it, how far it leans their way, and whether it could be so called.
+
+    An object has one colour, so any of the words will do.
+    """
     known = np.nan_to_num(colors, nan=128)
     names = sorted({COLOR_WORDS[word] for word in words})
-    truth = color_fits(known, tolerance=0.05)[:, [COLOR_NAMES.index(name) for name in names]].max(axis=1)
-    lean = np.max([color_lean(name, known) for name in names], axis=0)
-    return truth, lean
+    columns = [COLOR_NAMES.index(name) for name in names]
+    strict, loose = (color_fits(known, tolerance)[:, columns] for tolerance in (0.02, 0.065))
+    lean = np.column_stack([color_lean(name, known) for name in names])
+    # A vivid colour is what it is. A dull one may be a shaded or averaged one, if it leans the right way.
+    dull = (np.ptp(known, axis=1) < 50)[:, None]
+    leans = (lean > 0.08) | np.isin(names, ["black", "gray", "white"])
+    # Exposure is unknown, so a middling gray may be white in shade.
+    shaded = np.isin(names, ["white"]) * (lightness(known) > 0.5)[:, None] * (np.ptp(known, axis=1) < 30)[:, None]
+    return loose.max(axis=1), lean.max(axis=1), np.maximum(strict, np.maximum(loose, 0.5 * shaded) * dull * leans).max(axis=1)

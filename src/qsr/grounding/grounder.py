@@ -65,9 +65,10 @@ class Grounder:
     def warm(self, scene: SceneMap) -> None:
         """Index the map and load what some questions need, downloading it once. Others may ask meanwhile."""
         with self._lock:
-            _, meaning = self._prepared(scene)
+            index, meaning = self._prepared(scene)
+            labels = index.label_names
         tokens.warm_up()
-        meaning.warm()
+        meaning.warm(labels)
 
     def ask(
         self,
@@ -112,15 +113,13 @@ class Grounder:
         with self._lock:
             index, meaning = self._prepared(scene)
             program, speaker = _read(question, index, meaning), _speaker(pose, index)
-            if ids is not None and not (program.target.name or program.target.purpose):
-                program = replace(program, any=False)  # "The red one" answers a clarifying question.
             if program.target == Thing() and program.ask != "all":
                 verdict = Verdict("not_found", _NOTHING_ASKED)
             else:
                 solver = self._solver(index, meaning, speaker)
                 solution = solver.run(program, None if ids is None else _rows(ids, index))
                 origin = program.origin and solver.solve(program.origin)
-                verdict = Judge(program, solution, index, speaker.position).verdict(origin, ids is not None)
+                verdict = Judge(program, solution, index, speaker).verdict(origin, ids is not None)
             degraded = meaning.problem and verdict.status == "not_found" and program.target.purpose
             text = f"{verdict.text} ({meaning.problem})" if degraded else verdict.text
             return Answer(verdict.status, text, scene.frame, index.revision, verdict.matches)

@@ -6,6 +6,8 @@ from enum import Enum
 from qsr.scene.vocabulary import Vocabulary
 from qsr.scene.words import singular_keys, spelling_key, split_words
 
+_UNCOUNTED = ("furniture", "equipment", "clothing", "food", "fruit", "cutlery", "ware", "luggage", "decor")
+
 
 class Fit(Enum):
     """How a label relates to the name asked for."""
@@ -15,6 +17,8 @@ class Fit(Enum):
     """A synonym."""
     NARROWER = "narrower"
     """An armchair, for "chair"."""
+    PLAINER = "plainer"
+    """A chair, for "office chair": the map does not say what sort."""
     BROADER = "broader"
     """A cup, for "mug": it may be one."""
     RELATED = "related"
@@ -22,7 +26,12 @@ class Fit(Enum):
 
     @property
     def answers(self) -> bool:
-        return self not in (Fit.BROADER, Fit.RELATED)
+        return self in (Fit.EXACT, Fit.SAME, Fit.NARROWER)
+
+
+def _ends_with(name: str, label: str) -> bool:
+    endings = (spelling_key(label), *singular_keys(label))
+    return any(key.endswith(endings) for key in (spelling_key(name), *singular_keys(name)))
 
 
 class LabelIndex:
@@ -65,6 +74,8 @@ class LabelIndex:
 
     def is_plural(self, name: str) -> bool:
         """Whether `name` asks for several: "mugs" does, and "scissors" need not."""
+        if name.endswith(_UNCOUNTED):
+            return True
         if term := self._vocabulary.find(name):
             spellings = [term.name, *term.synonyms]
         else:
@@ -76,10 +87,18 @@ class LabelIndex:
         """Every label that `name` may mean. A compound that is no name itself falls back on its last words."""
         words = name.split()
         head = next((tail for at in range(len(words)) if self.is_name(tail := " ".join(words[at:]))), name)
+        term, before = self._vocabulary.find(head), name.removesuffix(head).strip()
+        if term and term.role == "category" and self._vocabulary.find(before) and self.answering(before):
+            return self.fitting(before)  # A plant decoration is a plant.
         fits = self.resembling(head) | self.answering(head)
         for at in range(1, len(head.split())):  # A shower wall is a wall, whatever the vocabulary says.
             shorter = self.answering(" ".join(head.split()[at:]))
             fits = {label: Fit.BROADER if fit is Fit.SAME else Fit.RELATED for label, fit in shorter.items()} | fits
+        if not any(fit.answers for fit in fits.values()):
+            if self._vocabulary.find(head) is None:  # "The tower" is the computer tower.
+                fits |= {label: Fit.NARROWER for label in fits if _ends_with(label, head)}
+            plainer = (label for label, fit in fits.items() if fit is Fit.BROADER and _ends_with(head, label))
+            fits |= dict.fromkeys(plainer, Fit.PLAINER)
         if not self.is_name(head):
             fits |= {label: Fit.RELATED for word in words for label in self.answering(word)}
         spellings = {spelling_key(name), *singular_keys(name)}

@@ -3,16 +3,21 @@
 from dataclasses import replace
 
 from qsr.grounding.phrases import IT, ME, SPACE, Draft, PhraseReader, inverted
-from qsr.grounding.program import Ask, Program, Relation, Thing
-from qsr.grounding.tokens import Token, Wordlist, tokenize
+from qsr.grounding.program import Ask, Kind, Program, Relation, Thing
+from qsr.grounding.tokens import Token, Wordlist, is_foreign, tokenize
 from qsr.scene.words import singular_keys
 
 _ASKS: dict[str, Ask] = {"where": "where", "all": "all", "count": "count", "exists": "exists", "color": "color", "distance": "distance"}  # fmt: skip
+_BESIDE: dict[str, Kind] = {"leftmost": "left", "rightmost": "right", "frontmost": "front"}
 _ENDS_PURPOSE = ("stop", "except", "relation:next_to", "order:nearest", "order:farthest")
 
 
 def parse(text: str, wordlist: Wordlist) -> Program:
-    return _Discourse(tokenize(text, wordlist)).read()
+    tokens = tokenize(text, wordlist)
+    # "There are sparks" names no thing: it is a plight, and the need is for whatever deals with it.
+    if tokens[:1] and tokens[0].value == "there" and not any(token.is_name for token in tokens):
+        return Program("which", Thing(purpose=text), any=True)
+    return _Discourse(tokens).read()
 
 
 class _Discourse(PhraseReader):
@@ -35,6 +40,8 @@ class _Discourse(PhraseReader):
             self._sentence()
         target = self._target
         for other in self._others:
+            # In "there is a lamp to the left", it is left of the target.
+            other.relations = [Relation(_BESIDE[r.kind], (IT,)) if r.kind in _BESIDE else r for r in other.relations]
             mentions = (r for r in other.relations if len(r.anchors) == 1 and self._is_target(r.anchors[0]))
             if other.name and (relation := next(mentions, None)):
                 target.relations.append(inverted(other, relation))
@@ -44,21 +51,24 @@ class _Discourse(PhraseReader):
             target.name = (shown[-1] if shown else self._facing).name
         if not (target.name or target.purpose or target.head in ("something", "everything")):
             target.purpose = " ".join(token.text for token in self.tokens if token.tag != "stop") * bool(self.unread)
+        if target.is_room:  # "Where is the kitchen?" is answered by what is in it.
+            target, self._ask = Draft(relations=[Relation("in", (target.frozen(),))], head="everything"), "all"
+        target.excluded *= self._has_target  # "Not the sofa" asks for nothing.
+        is_open = target.head in ("something", "everything") or bool(target.purpose and not target.name)
         if self._ask == "which" and (target.determiner == "all" or target.head == "everything"):
             self._ask = "all"
         if self._facing not in (None, IT):  # "Facing the bed, the lamp to the left of it".
             target.relations = [replace(r, anchors=(self._facing,)) if r.anchors == (IT,) else r for r in target.relations]
         target.head = "name"
-        words = [token for token in self.tokens if token.tag not in ("stop", "comma")]
         return Program(
             self._ask,
             _tidied(target.frozen(), target.name),
-            any=(target.determiner == "any" and not self._stated) or not target.name,
+            any=(target.determiner == "any" and not self._stated) or is_open,
             facing=self._facing and _tidied(self._facing, target.name),
             standing=self._standing and _tidied(self._standing, target.name),
             origin=self._origin,
             unread=tuple(self.unread),
-            foreign=3 * sum(token.tag == "foreign" for token in words) > max(len(words), 3),
+            foreign=is_foreign(self.tokens),
         )
 
     def _sentence(self) -> None:
@@ -73,13 +83,13 @@ class _Discourse(PhraseReader):
             elif subject is None:
                 if not (self.sees("relation", "link:to", "place") and self.predicate(fronted, 0)):
                     if noun := self.noun():
-                        subject = self._subject(noun, chosen)
+                        subject, chosen = self._subject(noun, chosen), False
                     elif not self.predicate(fronted, 0):
                         self._pass_over()
-            elif self._purpose(subject) or self._origin_of_distance():
+            elif self._purpose(subject) or self._origin_of_distance() or self._example(subject):
                 continue
             elif self._follows_break() and (noun := self._predicate_noun()):
-                subject = self._continue(subject, noun, chosen)
+                subject, chosen = self._continue(subject, noun, chosen), False
             elif not self.predicate(subject, 0):
                 self._pass_over()
         (subject or self._target).absorb(fronted)
@@ -98,7 +108,7 @@ class _Discourse(PhraseReader):
             self.take()
             return True
         self.take()
-        self._ask = _ASKS.get(token.value, self._ask)
+        self._ask = _ASKS.get(token.value, "which") if self._ask == "which" else self._ask
         if token.value == "what" and not self._has_target:
             self.skip("link:be", "link:there", "filler")
             if self.sees("relation", "order", "place", "link:to"):
@@ -108,15 +118,16 @@ class _Discourse(PhraseReader):
         return token.value != "what"
 
     def _subject(self, noun: Draft, chosen: bool) -> Draft:
-        if noun.head in ("me", "abstract"):
+        if noun.head in ("me", "abstract") or (noun.is_room and any(t.tag == "name" for t in self.tokens)):
             return Draft()
+        is_new = not chosen and (noun.determiner in ("any", "other") or noun.count > 1) and bool(self._target.name)
         if not self._has_target:
             self._stated |= noun.head == "it"
             if noun.determiner == "my" and self.sees("link:be") and self.sees("unknown", ahead=1):
                 noun = Draft(head="something", purpose=f"my {noun.name} {self._rest()}")  # "My phone is dead".
             noun.absorb(self._target)
             self._target, self._has_target = noun, True
-        elif noun.head != "name" or not self._target.name or self._is_target(noun.frozen()):
+        elif not is_new and (noun.head != "name" or not self._target.name or self._is_target(noun.frozen())):
             self._absorb(noun)
         elif chosen:
             self._others.append(self._target)
@@ -139,7 +150,7 @@ class _Discourse(PhraseReader):
             subject.relations += [replace(r, negated=not r.negated) for r in noun.relations[:1]]
             subject.excluded += [noun.name] * (bool(noun.name) and not self._is_target(noun.frozen()))
             return subject
-        if self._renames and subject is self._target and noun.head not in ("me", "abstract"):
+        if self._renames and subject is self._target and not self.sees("link:there", ahead=-2) and noun.head not in ("me", "abstract"):
             mentioned = any(_same_name(noun.name, a.name) for r in subject.relations for a in r.anchors)
             if not (mentioned and noun.determiner == "the" and not self._is_target(noun.frozen())):
                 self._absorb(noun)
@@ -226,12 +237,15 @@ class _Discourse(PhraseReader):
         verb = self.sees("unknown", "filler:verb", "relation:supports", "ask", "name", "view", "attribute", "need", "pronoun:me", "filler:polite", "filler:modal", ahead=1)
         starts = self.sees("link:for") or (self.sees("link:to") and verb and not self.sees("name", ahead=1) * (not open_ended))
         if open_ended and not subject.purpose:
-            starts |= (self.sees("link:that") and verb) or self.sees("need") or (self.sees("unknown") and not self.sees("stop", "comma", ahead=1))
+            starts |= (self.sees("link:that") and verb and not self._sees_holding()) or self.sees("need") or (self.sees("unknown") and not self.sees("stop", "comma", ahead=1))
         if starts and self.sees("link"):
             self.take()
         if starts:
             subject.purpose = self._rest()
         return starts
+
+    def _sees_holding(self) -> bool:
+        return self.sees("relation:supports", ahead=1) and self.sees("determiner", ahead=2) and self.sees("name", ahead=3)
 
     def _rest(self) -> str:
         """The words up to the end of the clause, or to where it turns to exclusions or places."""
@@ -248,6 +262,13 @@ class _Discourse(PhraseReader):
         if self._ask != "distance" or not self.take("link:from", "link:to", "link:and", "relation:far"):
             return False
         self._origin = None if (noun := self.described(1)) is None or noun.head == "me" else noun.frozen()
+        return True
+
+    def _example(self, subject: Draft) -> bool:
+        """ "A decoration such as a plant" asks for the plant."""
+        if not self.take("link:example"):
+            return False
+        subject.name = noun.name if (noun := self.noun()) and not subject.purpose else subject.name
         return True
 
     def _is_target(self, thing: Thing) -> bool:

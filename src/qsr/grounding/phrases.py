@@ -12,6 +12,7 @@ from typing import cast
 
 from qsr.grounding.program import Kind, Relation, Thing
 from qsr.grounding.tokens import Token
+from qsr.scene.colors import COLOR_WORDS
 
 IT, ME, SPACE = Thing("it"), Thing("me"), Thing("room", is_room=True)
 """Stand-ins for the thing being described, the speaker, and the surroundings at large."""
@@ -108,7 +109,7 @@ class PhraseReader:
         run = self._noun_run(bool(draft.determiner))
         heads = [i for i, token in enumerate(run) if token.tag in ("name", "room", "one", "abstract", "collective")]
         heads = heads or [i for i, token in enumerate(run) if token.is_name and (draft.determiner or token.tag == "attribute") and token.tag != "place"]
-        heads = heads or [i for i, token in enumerate(run) if token.tag in ("unknown", "foreign") and (draft.determiner or self.at == 0)]
+        heads = heads or [i for i, token in enumerate(run) if token.tag in ("unknown", "foreign") and (draft.determiner or not any(t.tag == "name" for t in self.tokens))]
         partitive = bool(run) and self.sees("link:of", ahead=len(run)) and run[-1].tag in ("order", "number")
         if not heads and not partitive and not (run and run[-1].tag in ("other", "number") and draft.determiner):
             return False
@@ -126,7 +127,7 @@ class PhraseReader:
             self.at += 2
         elif draft.head == "name" and self.sees("link:of") and self.sees("determiner", ahead=1):
             self.take()
-            whole = self.noun()
+            whole = self.described(1) if self.sees("room", "abstract", ahead=1) else self.noun()
             if whole and whole.name and draft.name in _PARTS:  # "The arm of the couch".
                 draft.name = whole.name
             elif whole and whole.is_room:
@@ -141,7 +142,7 @@ class PhraseReader:
             if token.tag in ("comma", "link") and token.value in ("", "and"):
                 fits = bool(run) and run[-1].tag in ("attribute", "unknown") and not any(t.tag == "name" for t in run) and self.sees("attribute", "unknown", "order", ahead=len(run) + 1)
             elif named:
-                fits = token.tag in ("name", "unknown", "foreign") or (token.is_name and token.tag in ("attribute", "view") and not self.sees("name", ahead=len(run) + 1))
+                fits = token.tag in ("name", "unknown", "foreign") or token.value == "look" or (token.is_name and token.tag in ("attribute", "view") and not self.sees("name", ahead=len(run) + 1))
             elif token.tag in ("filler", "view", "not", "ask"):
                 fits = (bool(run) or determined) and (token.value in ("verb", "degree") or token.is_name or token.text in ("correct", "non", "standing"))
             else:
@@ -157,10 +158,14 @@ class PhraseReader:
         compound = [head.text] if draft.head == "name" else []
         while compound and modifiers and (modifiers[-1].tag == "name" or (modifiers[-1].tag == "room" and not draft.is_room)):
             compound.insert(0, modifiers.pop().text)
-        draft.name, rank, denied = " ".join(compound), 1, ""
+        draft.name, rank, denied = " ".join(compound) or head.value * (head.tag == "abstract"), 1, ""
+        if head.text == "room" and (self.sees("having") or self.sees("having", ahead=1)):  # "The room with a desk".
+            draft.name, draft.head, draft.is_room = "room", "name", True
         for token in modifiers:
             if token.tag == "ordinal":
                 rank = int(token.value)
+            elif token.tag == "other":
+                draft.determiner = "other"
             elif token.tag == "number":
                 draft.count = int(token.value)
             elif token.tag == "order" or (token.tag == "place" and token.value in _ALONE):
@@ -177,7 +182,7 @@ class PhraseReader:
         self.skip("filler")
         if not (draft := self.noun()):
             return None
-        if depth > _DEEPEST or draft.head in ("it", "me", "abstract"):
+        if depth > _DEEPEST or draft.head in ("it", "me") or (draft.head, draft.name) == ("abstract", "space"):
             return draft
         while True:
             start = self.at
@@ -294,7 +299,9 @@ class PhraseReader:
             where = next((r for r in had.relations if r.anchors == (IT,)), None)
             if where is None and had.relations and had.relations[-1] == Relation("highest"):
                 where = had.relations[-1] = Relation("on", (IT,))
-            if had.head != "abstract":
+            if had.head == "abstract":  # "With a tree pattern" may be in its description; its colours are not its own.
+                owner.attributes += [word for word in had.attributes if had.name == "look" and word not in COLOR_WORDS]
+            else:
                 owner.relations.append(inverted(had, where, negated) if where else Relation("has", (had.frozen(),), 1, negated))
             if not (self._sees_second_anchor() and self.take()):
                 return True

@@ -54,12 +54,12 @@ class Placement:
         solution.checks.append(Check(relation, truth > (0.02 if decisive else 0.3), decisive=decisive))
         return True
 
-    def could_be_mapped(self, thing: Thing) -> bool:
-        """Whether the lack of such a thing tells against a description."""
+    def could_be_mapped(self, thing: Thing, alone: bool) -> bool:
+        """Whether the lack of such a thing tells against a description; `alone` if it has no other anchor."""
         if thing.is_room:
             return len(self._index.rooms) > 1
         term = self._index.vocabulary.find(thing.name) or self._index.vocabulary.find(thing.name.rpartition(" ")[2])
-        return term is None or term.role not in ("structure", "person")
+        return alone if term is None else term.role not in ("structure", "person")
 
     def contents(self, room: Thing, retriever: Retriever, landmarks: list[str]) -> Solution:
         """What stands for a room: its objects or, in a map without rooms, the things that mark one."""

@@ -88,7 +88,7 @@ class Pairs:
         return np.maximum(np.sqrt(inside), 0.4 * self._against())
 
     def _has(self) -> Floats:
-        return np.maximum(self.swapped().truth("in"), 0.8 * under_limit(self.gap, 0.6, 0.2))
+        return np.maximum(self.swapped().truth("in"), 0.8 * under_limit(self.gap, 0.6, 0.3))
 
     def _against(self) -> Floats:
         return under_limit(self.gap, 0.35, 0.12)

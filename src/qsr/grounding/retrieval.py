@@ -9,6 +9,7 @@ from qsr.grounding.labels import Fit
 from qsr.grounding.meaning import Meaning
 from qsr.grounding.program import Thing
 from qsr.grounding.solution import FITS, Calibration, Check, Solution
+from qsr.grounding.tokens import stand_ins
 from qsr.scene.colors import COLOR_WORDS
 from qsr.scene.words import split_words
 
@@ -21,8 +22,8 @@ class Retriever:
     def __init__(self, index: SceneIndex, meaning: Meaning, calibration: Calibration) -> None:
         self._index, self._meaning, self._calibration = index, meaning, calibration
 
-    def candidates(self, thing: Thing, among: Ints | None = None) -> Solution:
-        fits = self._labels(thing)
+    def candidates(self, thing: Thing, among: Ints | None = None, *, is_target: bool = False) -> Solution:
+        fits = self._labels(thing, is_target)
         aptness = np.zeros(len(fits))
         if thing.purpose and not thing.name:
             aptness = self._meaning.serves(thing.purpose, list(fits))
@@ -40,14 +41,16 @@ class Retriever:
                     self._attribute(solution, word, denied=word != attribute)
         return solution
 
-    def _labels(self, thing: Thing) -> dict[str, Fit]:
+    def _labels(self, thing: Thing, is_target: bool) -> dict[str, Fit]:
         index = self._index
         if not thing.name:
             fits = dict.fromkeys((label for label in index.label_names if not index.labels.is_structure(label)), Fit.SAME)
-        elif not (fits := index.labels.fitting(thing.name)) and not index.labels.is_name(thing.name):
+        elif not (fits := index.labels.fitting(thing.name)) and (is_target or not index.labels.is_name(thing.name)):
             labels = index.label_names
             likeness = self._meaning.resembles(thing.name, labels)
             fits = {labels[i]: Fit.RELATED for i in np.flatnonzero(likeness >= 0.5)}
+        if not fits and not is_target and (term := index.vocabulary.find(thing.name)):
+            fits = {label: Fit.RELATED for name in stand_ins(term.name) for label in index.labels.answering(name)}
         excluded = {label for name in thing.excluded for label, fit in index.labels.fitting(name).items() if fit.answers}
         return {label: fit for label, fit in fits.items() if label not in excluded}
 
@@ -76,14 +79,14 @@ class Retriever:
             words = [word for word in COLOR_WORDS if prefix + word in solution.thing.attributes]
             if not words:
                 continue
-            truth, lean = color_evidence(words, colors)
+            truth, lean, allowed = color_evidence(words, colors)
             if prefix:
-                truth, lean = np.where(truth > 0.9, 0.0, 1.0), -lean
+                truth, lean, allowed = 1.0 * (truth < 0.95), -lean, 1.0 * (truth < 0.95)
             stated = self._mentions(solution, words[0]) * (not prefix)
             truth, lean = np.maximum(truth * known, stated), lean * known
             solution.weigh("color.truth", np.log(0.02 + np.where(known, truth, 0.3 + 0.7 * stated)))
             solution.weigh("color.lean", lean)
-            holds = truth * np.exp(lean) >= self._calibration.least["color"]
+            holds = np.maximum(allowed * known, stated) >= self._calibration.least["color"]
             solution.checks.append(Check(prefix + " and ".join(words), holds))
 
     def _attribute(self, solution: Solution, word: str, denied: bool) -> None:
@@ -96,7 +99,7 @@ class Retriever:
         truth = 1 - np.maximum(usual, stated) if denied else np.maximum(usual, stated)
         solution.weigh("stated", 3 * stated * (-1 if denied else 1))
         solution.weigh("usual", truth)
-        if not solution.thing.name and (word in self._meaning.property_words or not solution.thing.purpose):
+        if not solution.thing.name and (word in self._meaning.property_words or not (solution.thing.purpose or solution.thing.relations)):
             # With no name to go by the word picks the things; beside a purpose it only rules some out.
             solution.checks.append(Check("not " * denied + word, truth > (0.25 if solution.thing.purpose or denied else 0.75)))
         elif not (truth > 0.75).any():

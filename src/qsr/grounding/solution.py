@@ -83,7 +83,7 @@ class Solution:
     def best(self) -> int:
         return int(self.rows[self.scores().argmax()])
 
-    def is_named(self, worst: Fit = Fit.NARROWER) -> Mask:
+    def is_named(self, worst: Fit = Fit.PLAINER) -> Mask:
         return (self.fits <= FITS.index(worst)) & (self.chances >= SURE_ENOUGH)
 
     def passes(self, about: type | tuple[type, ...] = (Relation, str)) -> Mask:

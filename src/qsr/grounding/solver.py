@@ -12,7 +12,7 @@ from qsr.grounding import ordering
 from qsr.grounding.attributes import ORDERS, SIZE_WORDS, measure
 from qsr.grounding.index import SceneIndex
 from qsr.grounding.labels import Fit
-from qsr.grounding.layout import Layout, centers, partners
+from qsr.grounding.layout import Layout, centers, partners, unit
 from qsr.grounding.placement import Placement
 from qsr.grounding.program import Program, Relation, Thing
 from qsr.grounding.relations import DIRECTIONS, Pairs, between, under_limit
@@ -22,6 +22,7 @@ from qsr.grounding.tokens import room_landmarks
 from qsr.grounding.viewing import Speaker
 
 _BY_DISTANCE = ("nearest", "farthest")
+_HOLDING = ("has", "supports")
 _BY_VIEW = {"leftmost": "left", "rightmost": "right", "frontmost": "front", "backmost": "behind"}
 # Boxes tell these too roughly to rule anything out.
 _ROUGH = ("opposite", "facing", "far", "middle_of", "end_of", "corner_of", *DIRECTIONS)
@@ -39,7 +40,7 @@ class Solver:
             self._speaker = replace(self._speaker, standing=centers(self._index.boxes(np.array(spot.best())))[:2])
         if program.facing and program.facing != Thing("wall") and len((seen := self.solve(program.facing)).rows):
             self._speaker = replace(self._speaker, facing=seen.rows[seen.beliefs() > 0.6][:50])
-        solution = self._retriever.candidates(program.target, among)
+        solution = self._retriever.candidates(program.target, among, is_target=True)
         if self._speaker.facing is not None and len(solution.rows):
             pairs = Pairs(self._index.boxes(solution.rows)[:, None], self._index.boxes(self._speaker.facing))
             solution.weigh("faced", -np.log(0.3 + pairs.distance.min(axis=1)))
@@ -76,12 +77,13 @@ class Solver:
         for anchor in anchors:
             if not len(anchor.rows) or np.array_equal(anchor.rows, solution.rows[:1]) and len(solution.rows) == 1:
                 # With no such anchor a denial is simply true. A word that names no known thing may be no thing.
-                concrete = self._placement.could_be_mapped(anchor.thing)
+                concrete = self._placement.could_be_mapped(anchor.thing, alone=sum(bool(r.anchors) for r in solution.thing.relations) == 1 and relation.kind != "has")
                 holds = np.full(len(solution.rows), relation.negated)
                 solution.checks.append(Check(relation, holds, missing=anchor.thing, decisive=concrete))
                 solution.unchecked += [anchor.thing.name] * (not concrete)
                 return None
             solution.unchecked += anchor.unchecked
+            solution.unchecked += [c.missing.name for c in anchor.checks if c.missing and not c.holds.any()]
         return anchors
 
     def _pair(self, solution: Solution, anchor: Solution) -> tuple[Pairs, Ints, Floats]:
@@ -110,11 +112,11 @@ class Solver:
         true = (truth >= self._least["relation"]) & (beliefs > 0)
         if relation.negated:
             solution.weigh("denied", np.log(1.05 - support.max(axis=1)))
-            holds: Mask = np.asarray(support.max(axis=1) < 0.75)
+            holds: Mask = np.asarray((support.max(axis=1) < 0.75) | (kind in (*_ROUGH, "near", "next_to") and len(support) > 1))
         else:
             solution.weigh(f"{kind}.truth", np.log(0.03 + support[chosen]))
             solution.weigh(f"{kind}.closeness", -np.log(0.15 + pairs.distance[chosen]))
-            nested = anchor.passes(Relation)[which] | (self._lift(solution, anchor.thing)[:, None] if top else False)
+            nested = _placed(anchor)[which] | (self._lift(solution, anchor.thing)[:, None] if top else False)
             rough = kind in _ROUGH and not (kind in DIRECTIONS and self._speaker.position is not None)
             holds = np.asarray(((true | (rough & (beliefs > 0))) & _sound(anchor)[which] & nested).any(axis=1))
         solution.checks.append(Check(relation, holds, tuple(anchors), which[chosen]))
@@ -127,7 +129,12 @@ class Solver:
         if kind in DIRECTIONS:
             used, where = np.unique(which, return_inverse=True)
             looks = self._speaker.looks_at(anchor.rows[used], kind in ("left", "right"), self._index, self._layout)
-            return pairs.toward(kind, looks[where.reshape(which.shape)])
+            look = looks[where.reshape(which.shape)]
+            if not self._speaker.is_known:  # The view is a guess: they may look from the room, or the other way.
+                inward = unit(centers(pairs.anchors) - centers(self._layout.room_boxes(anchor.rows[which])))[..., :2]
+                sideways = kind in ("left", "right")
+                return 0.65 * pairs.toward(kind, look) + 0.25 * pairs.toward(kind, inward) + 0.1 * sideways * pairs.toward(kind, -look)
+            return pairs.toward(kind, look)
         if kind != "between":
             return pairs.truth(kind)
         far_pairs, far_which, far_beliefs = self._pair(solution, anchors[-1])
@@ -141,7 +148,7 @@ class Solver:
 
     def _lift(self, solution: Solution, anchor: Thing) -> Mask:
         """In "the mug on the table by the sink", "by the sink" may be said of the mug. Whether it is true of it."""
-        relations = tuple(r for r in anchor.relations if r.kind not in ("has", "supports") and (r.anchors or r.kind == "corner"))
+        relations = tuple(r for r in anchor.relations if r.kind not in _HOLDING and (r.anchors or r.kind == "corner"))
         if not relations:
             return np.zeros(len(solution.rows), bool)
         names = {name: values for name, values in solution.features.items() if name.startswith("name.")}
@@ -172,7 +179,7 @@ class Solver:
             distances = pairs.distance - 0.7 * np.log(beliefs + 1e-9)
             chosen = np.arange(len(which)), distances.argmin(axis=1)
             values = np.log(0.5 + distances[chosen]) / (-0.08 if kind == "nearest" else 0.08)
-            nested = anchors[0].passes(Relation).any() | (self._lift(solution, anchors[0].thing) if top else False)
+            nested = _placed(anchors[0]).any() | (self._lift(solution, anchors[0].thing) if top else False)
             check = Check(relation, check.holds & _sound(anchors[0]).any() & nested, tuple(anchors), which[chosen])
         else:
             return
@@ -181,6 +188,13 @@ class Solver:
         solution.checks += [check, Check(relation, first ^ relation.negated, decisive=False)]
 
 
+def _placed(anchor: Solution) -> Mask:
+    """The anchors that are where they were said to be. What they hold is often too small to be mapped."""
+    checks = (c for c in anchor.checks if c.decisive and isinstance(c.about, Relation) and c.about.kind not in _HOLDING)
+    return np.asarray(np.all([np.ones(len(anchor.rows), bool), *(check.holds for check in checks)], axis=0))
+
+
 def _sound(anchor: Solution) -> Mask:
-    """The anchors that are what they were called."""
-    return anchor.is_named(Fit.RELATED) & anchor.passes(str)
+    """The anchors that are what they were called. A like thing stands in only where the map has no such."""
+    named = anchor.is_named(Fit.BROADER)
+    return (named if named.any() else anchor.is_named(Fit.RELATED)) & anchor.passes(str)

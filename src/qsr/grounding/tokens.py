@@ -52,10 +52,24 @@ def tokenize(text: str, wordlist: Wordlist) -> list[Token]:
     return tokens
 
 
+def is_foreign(tokens: list[Token]) -> bool:
+    """Whether this is another language, in which a word like "sofa" may still look English."""
+    words = [token for token in tokens if token.tag not in ("stop", "comma")]
+    foreign = sum(token.tag == "foreign" for token in words)
+    # Other languages' articles pass for rare English words.
+    short = sum(token.tag in ("unknown", "foreign") and token.text.isalpha() and len(token.text) < 4 for token in words)
+    return max(foreign, short, (foreign + short + 1) // 2) >= max(2, len(words) / 4)
+
+
 def room_landmarks(name: str) -> list[str]:
     """Things that mark a room of this name."""
     tag, value = _lexicon().get(name, ("", ""))
     return value.split("|") if tag == "room" else []
+
+
+def stand_ins(name: str) -> list[str]:
+    """Things that show where a thing of this name is, as curtains do a window."""
+    return [other.strip() for other in _sections()["stand_in"].get(name, "").split(",") if other]
 
 
 def warm_up() -> None:
@@ -67,6 +81,7 @@ def _longest_phrase(words: list[str], wordlist: Wordlist) -> Token:
         text = " ".join(words[:length])
         # Names match whatever their spacing, so "a long" must not be tried as one word.
         loose_ends = length > 1 and _lexicon().get(words[length - 1], ("",))[0] in ("determiner", "link")
+        loose_ends |= words[0] in ("upper", "lower")  # Height says more of an upper cabinet than its label.
         is_name = not loose_ends and wordlist.is_name(text)
         if wordlist.is_room(text):
             return Token("room", "", text, is_name)
@@ -97,10 +112,16 @@ def _mended(word: str, wordlist: Wordlist) -> str:
 
 
 @cache
-def _lexicon() -> dict[str, tuple[str, str]]:
+def _sections() -> configparser.ConfigParser:
     sections = configparser.ConfigParser()
     sections.read(Path(__file__).with_name("lexicon.ini"), "utf-8")
-    entries = [(tag, *entry) for tag in sections.sections() for entry in sections[tag].items()]
+    return sections
+
+
+@cache
+def _lexicon() -> dict[str, tuple[str, str]]:
+    tags = [tag for tag in _sections().sections() if tag != "stand_in"]
+    entries = [(tag, *entry) for tag in tags for entry in _sections()[tag].items()]
     return {phrase.strip(): (tag, value) for tag, value, phrases in entries[::-1] for phrase in phrases.split(",")}
 
 

@@ -4,14 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qsr.geometry.arrays import Floats, Ints, Mask
+from qsr.geometry.arrays import Ints, Mask
 from qsr.grounding import wording
 from qsr.grounding.answer import Match, Status
 from qsr.grounding.index import SceneIndex
+from qsr.grounding.labels import Fit
 from qsr.grounding.ordering import distances_from
 from qsr.grounding.program import Program
 from qsr.grounding.relations import Pairs
-from qsr.grounding.solution import SURE_ENOUGH, Solution
+from qsr.grounding.solution import FITS, SURE_ENOUGH, Solution
+from qsr.grounding.viewing import Speaker
 from qsr.scene.colors import color_name
 
 MOST_MATCHES = 200
@@ -29,8 +31,9 @@ class Verdict:
 
 
 class Judge:
-    def __init__(self, program: Program, solution: Solution, index: SceneIndex, position: Floats | None) -> None:
-        self._program, self._solution, self._index, self._position = program, solution, index, position
+    def __init__(self, program: Program, solution: Solution, index: SceneIndex, speaker: Speaker) -> None:
+        self._program, self._solution, self._index, self._speaker = program, solution, index, speaker
+        self._position = speaker.position
         self._asked = wording.described(program.target)
 
     def verdict(self, origin: Solution | None, limited: bool) -> Verdict:
@@ -41,7 +44,7 @@ class Judge:
             return self._partial("I understand only English.") if passing.any() else Verdict("not_found", "I understand only English.")
         if passing.any():
             return self._found(passing, origin)
-        lack = f"I found no {self._asked}{' among those objects' * limited}."
+        lack = f"I found no {self._asked}{' among those objects' * limited}.".replace(" no thing", " nothing", 1)
         if not len(solution.rows) or not target.name:
             missing = next((check.missing for check in solution.checks if check.missing), None)
             return Verdict("not_found", lack + (f" There is no {wording.described(missing)}." if missing else ""))
@@ -68,11 +71,12 @@ class Judge:
         rivals = order if several else self._rivals(order)
         items = [self._index.objects[row] for row in solution.rows[rivals[: wording.LISTED]].tolist()]
         found = wording.listed(items, len(rivals))
-        words = ", ".join(f'"{word}"' for word in dict.fromkeys((*solution.unchecked, *program.unread)))
+        sort = [program.target.name] * (FITS[solution.fits[order[0]]] is Fit.PLAINER)
+        words = ", ".join(f'"{word}"' for word in dict.fromkeys((*sort, *solution.unchecked, *program.unread)))
         note = f" I could not check {words[:120]}." if words else ""
         matches = self._matches(np.concatenate([rivals, order[~np.isin(order, rivals)]]))
         if not several and len(rivals) > 1:
-            question = wording.clarifying_question(solution.rows[rivals].tolist(), self._index)
+            question = wording.clarifying_question(solution.rows[rivals].tolist(), self._index, self._speaker)
             return Verdict("ambiguous", f"I found {found}.{note} {question}", matches)
         status, text = self._reply(found, int(solution.rows[order[0]]), len(rivals), origin)
         return Verdict(status, text + note, matches)

@@ -6,9 +6,12 @@ import numpy as np
 
 from qsr.grounding.index import SceneIndex
 from qsr.grounding.labels import Fit
+from qsr.grounding.layout import Layout
+from qsr.grounding.ordering import along
 from qsr.grounding.program import Relation, Thing
 from qsr.grounding.relations import Pairs
 from qsr.grounding.solution import FITS, Check, Solution
+from qsr.grounding.viewing import Speaker
 from qsr.scene.colors import COLOR_WORDS, color_name
 from qsr.scene.records import SceneObject
 
@@ -19,12 +22,14 @@ _PHRASES = {"next_to": "next to", "far": "far from", "left": "left of", "right":
             "grouped": "in a group", "frontmost": "at the front", "backmost": "at the back"}  # fmt: skip
 _TOWARDS = {"nearest": " to", "farthest": " from"}
 _ORDINALS = {1: "", 2: "second ", 3: "third "}
-_HOW = {Fit.NARROWER: ", a kind of {}", Fit.BROADER: ", a broader word than {}", Fit.RELATED: ", which is related to {}"}
+_HOW = {Fit.NARROWER: ", a kind of {}", Fit.PLAINER: ", a broader word than {}", Fit.BROADER: ", a broader word than {}", Fit.RELATED: ", which is related to {}"}
 
 
 def described(thing: Thing) -> str:
     """ "red mug on the table", without an article."""
-    words = [*thing.attributes, thing.name or "thing", *map(related, thing.relations)]
+    orders = [related(r) for r in thing.relations if not r.anchors and r.kind.endswith("st") and r.kind not in _PHRASES]
+    after = [phrase for phrase in map(related, thing.relations) if phrase not in orders]
+    words = [*orders, *thing.attributes, thing.name or "thing", *after]
     words += [f'for "{thing.purpose}"'] * bool(thing.purpose)
     words += [f"other than {' or '.join(thing.excluded)}"] * bool(thing.excluded)
     return " ".join(words)
@@ -74,14 +79,15 @@ def finding(check: Check, solution: Solution, at: int, index: SceneIndex) -> str
             return f"it is described as {check.about}"
         return f"it is {color_name(item.color)}" if item.color else "its colour is not known"
     if check.missing:
-        return f"there is no {described(check.missing)}"
+        return f"there is no {check.missing.name or described(check.missing)}"
     name = ""
     if check.partner is not None and len(check.anchors) == 1 and not check.anchors[0].thing.is_room:
         anchor, partner = check.anchors[0], int(check.partner[at])
         other = index.objects[anchor.rows[partner]]
         name = f"the {other.label} (id {other.id})"
         if not holds and (failed := first_failure(anchor, partner)):
-            return f"as for {name}, {finding(failed, anchor, partner, index)}"
+            why = finding(failed, anchor, partner, index)
+            return why.replace("it", name, 1) if why.startswith("it ") else why.replace("its colour", f"the colour of {name}")
     elif not holds and check.about.anchors[:1] and check.about.anchors[0].is_room and item.room:
         return f"it is in the {item.room}"
     phrase = related(check.about, name)
@@ -92,13 +98,14 @@ def first_failure(solution: Solution, at: int) -> Check | None:
     return next((check for check in solution.checks if check.decisive and not check.holds[at]), None)
 
 
-def clarifying_question(rows: Sequence[int], index: SceneIndex) -> str:
-    """Asks by the first of room, label, colour and nearest landmark that differs for each of them."""
+def clarifying_question(rows: Sequence[int], index: SceneIndex, speaker: Speaker) -> str:
+    """Asks by the first of room, label, colour, landmark and side that differs for each of them."""
     ways: list[Callable[[int], str]] = [
         lambda row: f"the one in the {room}" if (room := index.objects[row].room) else "",
         lambda row: f"the {index.objects[row].label}",
         lambda row: f"the {color_name(color)} one" if (color := index.objects[row].color) else "",
         lambda row: _by_landmark(row, rows, index),
+        lambda row: _by_side(row, rows, index, speaker),
     ]
     shown = rows[:LISTED]
     for way in ways:
@@ -109,6 +116,15 @@ def clarifying_question(rows: Sequence[int], index: SceneIndex) -> str:
         choices = [f"id {index.objects[row].id}" for row in shown]
     choices += ["another"] * (len(rows) > len(shown))
     return f"Do you mean {', '.join(choices[:-1])} or {choices[-1]}?"
+
+
+def _by_side(row: int, rivals: Sequence[int], index: SceneIndex, speaker: Speaker) -> str:
+    if len(rivals) > LISTED:
+        return ""
+    group = np.array(rivals)
+    leftness = along(index.boxes(group), "left", speaker.looks_over(group, index, Layout(index)))
+    place = group[np.argsort(-leftness)].tolist().index(row)
+    return f"the one {'on the left' if place == 0 else 'on the right' if place == len(rivals) - 1 else 'in the middle'}"
 
 
 def _by_landmark(row: int, rivals: Sequence[int], index: SceneIndex) -> str:
