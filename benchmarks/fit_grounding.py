@@ -18,18 +18,33 @@ from scipy.optimize import minimize
 
 import qsr.grounding
 from qsr.evaluation.grounding import load_questions
-from qsr.grounding.grounder import Grounder
-from qsr.grounding.solution import Calibration, default_calibration
 from qsr.geometry.boxes import hull
+from qsr.grounding.grounder import Grounder
 from qsr.grounding.relations import Pairs
-from qsr.scene.extents import object_corners
+from qsr.grounding.solution import Calibration, default_calibration
 from qsr.scene.colors import COLOR_NAMES, COLOR_WORDS, color_name
+from qsr.scene.extents import object_corners
 
 # How many questions of each set are used, and what each counts for: templates say less about people.
 SETS = {"nr3d": (2000, 1.0), "scanrefer": (2000, 1.0), "sr3d": (2500, 0.25)}
 FIXED = {"purpose": 1.0, "stated": 1.0, "name.exact": 0.0}
-PRIORS = {"name.same": -0.5, "name.narrower": -1.5, "name.plainer": -1.5, "name.broader": -3.0, "name.related": -4.0, "lifted": 0.3,
-          "faced": 0.5, "usual": 0.5, "count": 0.5, "closeness": 0.7, "lag": 0.5}  # fmt: skip
+PRIORS = {
+    "name.same": -0.5,
+    "name.narrower": -1.5,
+    "name.passed_over": -0.5,
+    "far.closeness": -0.5,
+    "mentioned": 0.3,
+    "verbatim": 0.5,
+    "name.plainer": -1.5,
+    "name.broader": -3.0,
+    "name.related": -4.0,
+    "lifted": 0.3,
+    "faced": 0.5,
+    "usual": 0.5,
+    "count": 0.5,
+    "closeness": 0.7,
+    "lag": 0.5,
+}
 PULL = 2.0
 CLOSE = ("on", "in", "under", "below", "above", "next_to", "against")
 THRESHOLDS = {"color": (0.02, 0.05, 0.1, 0.3), "relation": (0.02, 0.06, 0.15, 0.3)}
@@ -45,7 +60,9 @@ def examples(folder):
     for name, (most, weight) in SETS.items():
         groups = list(load_questions(folder / name, split="train"))
         random.Random(0).shuffle(groups)
-        questions = [(group.scene, question, weight, name) for group in groups for question in group.questions[:6]]
+        questions = [
+            (group.scene, question, weight, name) for group in groups for question in group.questions[:6]
+        ]
         yield from questions[:most]
 
 
@@ -60,7 +77,10 @@ def fit_weights(data, calibration):
     columns = [np.array([f.get(name, np.zeros(len(right))) for name in names]).T for f, right, _ in cases]
     design, right = np.concatenate(columns), np.concatenate([right for _, right, _ in cases])
     case = np.repeat(np.arange(len(cases)), [len(block) for block in columns])
-    counts, prior = np.array([weight for *_, weight in cases]), np.array([Priors().get(name) for name in names])
+    counts, prior = (
+        np.array([weight for *_, weight in cases]),
+        np.array([Priors().get(name) for name in names]),
+    )
 
     def loss(weights):
         odds = np.exp((design @ weights).clip(-60, 60))
@@ -70,7 +90,14 @@ def fit_weights(data, calibration):
         return counts @ np.log(everything / targets) + PULL * away @ away, slope + 2 * PULL * away
 
     # More truth never counts against a thing, and a looser name never for it.
-    bounds = [(None, -0.2) if name.startswith("name.") else (None, None) if name.endswith("closeness") else (0.1, None) for name in names]
+    bounds = [
+        (None, -0.2)
+        if name.startswith("name.")
+        else (None, None)
+        if name.endswith("closeness")
+        else (0.1, None)
+        for name in names
+    ]
     weights = minimize(loss, prior, jac=True, bounds=bounds).x
     return Priors(zip(names, weights.round(2).tolist(), strict=True))
 
@@ -108,7 +135,9 @@ def fit_thresholds(data, weights):
 
     def refused(cases, **trial):
         grounder = Grounder(calibration=Calibration(weights, least | trial))
-        return np.mean([grounder.ask(scene, text).status in ("partial", "not_found") for scene, text in cases])
+        return np.mean(
+            [grounder.ask(scene, text).status in ("partial", "not_found") for scene, text in cases]
+        )
 
     for name, values in THRESHOLDS.items():
         costs = {}

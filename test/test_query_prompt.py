@@ -6,6 +6,7 @@ import select
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -86,6 +87,7 @@ def test_a_terminal_gets_numbered_choices_and_a_clean_exit(store, tmp_path, leav
         read_until(b"> ")
         os.write(ours, b"the mug\n")
         assert b"2)  id " in read_until(b"which? ")
+        time.sleep(0.5)  # readline misses a signal that comes between its prompt and its wait for a key.
         os.write(ours, b"\x04") if leave == "ctrl-d" else process.send_signal(signal.SIGINT)
         assert process.wait(60) == 0
     finally:

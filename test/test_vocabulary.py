@@ -147,8 +147,8 @@ def test_an_unknown_column_is_ignored_aloud(csv_file, caplog):
 
 def test_uses_and_properties_are_inherited_unless_denied(csv_file):
     own = load_vocabulary([csv_file("name,parents,uses\nperch,stool,Lean on|not sit on\npew end,stool,\n")])
-    assert own.inherited(own.find("perch"), "uses") == {"lean on": 0}
-    assert own.inherited(own.find("pew end"), "uses") == {"sit on": 2}
+    assert own.inherited(own.find("perch"), "uses") == {"lean on": 0, "stand on": 1}
+    assert own.inherited(own.find("pew end"), "uses") == {"sit on": 1, "stand on": 1}
     assert "hard" in own.inherited(own.find("perch"), "properties")
 
 

@@ -29,6 +29,7 @@ from qsr.scene.following import collector_paused
 from qsr.scene.records import ObjectId
 from qsr.scene.scene_map import SceneMap, Terms
 from qsr.scene.vocabulary import Vocabulary, load_vocabulary
+from qsr.scene.words import split_words
 
 if TYPE_CHECKING:
     from qsr.grounding.llm import LlmReader
@@ -92,8 +93,8 @@ class Grounder:
             return self._answer(scene, text, pose, ids)
         try:
             if self._settings.llm_mode == "choose":
-                return choose(self._llm, scene, text, self._answer(scene, text, pose, ids), ids)
-            labels = list(dict.fromkeys(item.label for item in scene))
+                return choose(self._llm, scene, text, self._answer(scene, text, pose, ids), ids, pose)
+            labels = self._labels_for(scene, text)
             return self._answer(scene, self._llm.write_program(text, labels), pose, ids)
         except LlmError as error:
             answer = self._answer(scene, text, pose, ids)
@@ -108,7 +109,11 @@ class Grounder:
 
     @collector_paused()
     def _answer(
-        self, scene: SceneMap, question: str | Program, pose: tuple[float, ...] | None, ids: set[ObjectId] | None
+        self,
+        scene: SceneMap,
+        question: str | Program,
+        pose: tuple[float, ...] | None,
+        ids: set[ObjectId] | None,
     ) -> Answer:
         with self._lock:
             index, meaning = self._prepared(scene)
@@ -118,11 +123,18 @@ class Grounder:
             else:
                 solver = self._solver(index, meaning, speaker)
                 solution = solver.run(program, None if ids is None else _rows(ids, index))
-                origin = program.origin and solver.solve(program.origin)
+                origin = solver.solve(program.origin) if program.origin else None
                 verdict = Judge(program, solution, index, speaker).verdict(origin, ids is not None)
             degraded = meaning.problem and verdict.status == "not_found" and program.target.purpose
             text = f"{verdict.text} ({meaning.problem})" if degraded else verdict.text
             return Answer(verdict.status, text, scene.frame, index.revision, verdict.matches)
+
+    def _labels_for(self, scene: SceneMap, text: str) -> list[str]:
+        """The map's labels, first those that the text's words may mean."""
+        with self._lock:
+            index, _ = self._prepared(scene)
+            meant = {label for word in split_words(text) for label in index.labels.fitting(word)}
+            return sorted(index.label_names, key=lambda label: label not in meant)
 
     def _solver(self, index: SceneIndex, meaning: Meaning, speaker: Speaker) -> Solver:
         return Solver(index, Retriever(index, meaning, self._calibration), self._calibration, speaker)
@@ -141,7 +153,9 @@ def _read(question: str | Program, index: SceneIndex, meaning: Meaning) -> Progr
     if isinstance(question, Program):
         return question
     labels = index.labels
-    wordlist = tokens.Wordlist(labels.is_name, lambda name: bool(index.rooms_called(name)), labels.words, meaning.property_words)
+    wordlist = tokens.Wordlist(
+        labels.is_name, lambda name: bool(index.rooms_called(name)), labels.words, meaning.property_words
+    )
     return parse(question, wordlist)
 
 

@@ -15,7 +15,15 @@ from qsr.scene.vocabulary import Vocabulary
 from qsr.scene.words import split_words
 
 _LEAST_RUNNER_UP = 0.05
-_ROW = np.dtype([("box", float, (2, 3)), ("color", np.float32, 3), ("room", np.intp), ("confidence", float), ("used", bool)])
+_ROW = np.dtype(
+    [
+        ("box", float, (2, 3)),
+        ("color", np.float32, 3),
+        ("room", np.intp),
+        ("confidence", float),
+        ("used", bool),
+    ]
+)
 
 
 class SceneIndex:
@@ -96,7 +104,7 @@ class SceneIndex:
         return self._labelled[label]
 
     def rooms_called(self, name: str) -> list[int]:
-        """ "Bedroom" names "bedroom 2" and "master bedroom" too."""
+        """The name "bedroom" fits "bedroom 2" and "master bedroom" too."""
         return sorted(room for room in self._room_names.get(name.replace(" ", ""), ()) if self._members[room])
 
     def room_boxes(self, rooms: Ints) -> Floats:
@@ -144,6 +152,7 @@ class SceneIndex:
             self._labelled.pop(label, None)
             if not self._chances[label]:
                 del self._chances[label]
+                self.labels.discard(label)
 
     def _room_number(self, name: str) -> int:
         if name not in self.rooms:

@@ -63,6 +63,17 @@ class LabelIndex:
             for key in self._keys(word):
                 self._mentions[key].add(label)
 
+    def discard(self, label: str) -> None:
+        """Forget a label that no object has now."""
+        self._filed.discard(label)
+        words = split_words(label)
+        for key in {key for name, _ in self._names_of(words) for key in self._keys(name)}:
+            del self._answers[key][label]
+            if not self._answers[key]:
+                del self._answers[key]
+        for key in {key for word in words for key in self._keys(word)}:
+            self._mentions[key].discard(label)
+
     def is_name(self, name: str) -> bool:
         return self._vocabulary.find(name) is not None or any(
             key in self._answers for key in self._keys(name)
@@ -84,16 +95,18 @@ class LabelIndex:
         return bool(singular_keys(name)) and not any(spelling_key(s).endswith(key) for s in spellings)
 
     def fitting(self, name: str) -> dict[str, Fit]:
-        """Every label that `name` may mean. A compound that is no name itself falls back on its last words."""
+        """Every label that `name` may mean. An unknown compound falls back on its last words."""
         words = name.split()
         head = next((tail for at in range(len(words)) if self.is_name(tail := " ".join(words[at:]))), name)
         term, before = self._vocabulary.find(head), name.removesuffix(head).strip()
-        if term and term.role == "category" and self._vocabulary.find(before) and self.answering(before):
+        if term and term.role == "category" and self._vocabulary.is_a(before, head):
             return self.fitting(before)  # A plant decoration is a plant.
         fits = self.resembling(head) | self.answering(head)
         for at in range(1, len(head.split())):  # A shower wall is a wall, whatever the vocabulary says.
             shorter = self.answering(" ".join(head.split()[at:]))
-            fits = {label: Fit.BROADER if fit is Fit.SAME else Fit.RELATED for label, fit in shorter.items()} | fits
+            fits = {
+                label: Fit.BROADER if fit is Fit.SAME else Fit.RELATED for label, fit in shorter.items()
+            } | fits
         if not any(fit.answers for fit in fits.values()):
             if self._vocabulary.find(head) is None:  # "The tower" is the computer tower.
                 fits |= {label: Fit.NARROWER for label in fits if _ends_with(label, head)}
@@ -102,7 +115,9 @@ class LabelIndex:
         if not self.is_name(head):
             fits |= {label: Fit.RELATED for word in words for label in self.answering(word)}
         spellings = {spelling_key(name), *singular_keys(name)}
-        exact = (label for label in fits if not spellings.isdisjoint({spelling_key(label), *singular_keys(label)}))
+        exact = (
+            label for label in fits if not spellings.isdisjoint({spelling_key(label), *singular_keys(label)})
+        )
         return fits | dict.fromkeys(exact, Fit.EXACT)
 
     def answering(self, name: str) -> dict[str, Fit]:

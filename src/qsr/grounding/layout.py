@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from qsr.geometry.arrays import Floats, Ints
+from qsr.geometry.arrays import Floats, Ints, Mask
 from qsr.grounding.index import SceneIndex
 
 _MOST_PAIRS = 20_000
@@ -49,6 +49,17 @@ def partners(boxes: Floats, others: Floats, least: int = 3) -> Ints:
     return nearest
 
 
+def about(boxes: Floats, hosts: Floats) -> Mask:
+    """Quickly, a superset of the boxes whose middles are over or under a host."""
+    cell = max(float(sizes(hosts)[:, :2].max()), 0.5) + 0.2
+    reach = hosts[:, :, :2] + [[-0.1], [0.1]]
+    corners = np.stack([reach[:, [0, 0, 1, 1], 0], reach[:, [0, 1, 0, 1], 1]], axis=-1).reshape(-1, 2)
+    keys, covered = (
+        (points // cell).astype(np.int64) @ [1 << 32, 1] for points in (centers(boxes)[:, :2], corners)
+    )
+    return np.isin(keys, covered)
+
+
 class Layout:
     """Walls come from objects labelled so; a map that has none has them at the bounds of each room."""
 
@@ -66,7 +77,9 @@ class Layout:
     def clearances(self, rows: Ints) -> Floats:
         """(N, 4): how far from each box the next wall is, towards +x, -x, +y and -y."""
         boxes, room = self._index.boxes(rows), self.room_boxes(rows)
-        clear = np.stack([room[:, 1, :2] - boxes[:, 1, :2], boxes[:, 0, :2] - room[:, 0, :2]], axis=2).reshape(-1, 4)
+        clear = np.stack(
+            [room[:, 1, :2] - boxes[:, 1, :2], boxes[:, 0, :2] - room[:, 0, :2]], axis=2
+        ).reshape(-1, 4)
         if not len(self._walls):
             return clear
         walls = self._walls[partners(boxes, self._walls, least=6)]
@@ -74,11 +87,13 @@ class Layout:
         for side, (axis, sign) in enumerate([(0, 1), (0, -1), (1, 1), (1, -1)]):
             across = sizes(walls)[..., axis] < sizes(walls)[..., 1 - axis]
             faces = across & (sign * offsets[..., axis] > 0) & (between[..., 1 - axis] < 0.1)
-            clear[:, side] = np.minimum(clear[:, side], np.where(faces, between[..., axis].clip(0), np.inf).min(axis=1))
+            clear[:, side] = np.minimum(
+                clear[:, side], np.where(faces, between[..., axis].clip(0), np.inf).min(axis=1)
+            )
         return clear
 
     def backs(self, rows: Ints) -> Floats:
-        """(N, 2): the way that a person looks who faces each object's front. It is towards the wall behind."""
+        """(N, 2): the way that one looks to face each object's front: towards the wall behind it."""
         boxes = self._index.boxes(rows)
         size = sizes(boxes)[:, :2] + 0.05
         thinness = np.tanh(1.5 * np.log(size[:, ::-1] / size))
@@ -87,7 +102,11 @@ class Layout:
         lengthwise = {label for label in set(labels) if any(is_a(label, name) for name in _DEEPER_THAN_WIDE)}
         thinness[[label in lengthwise for label in labels]] *= -1
         outward = unit((centers(boxes) - centers(self.room_boxes(rows)))[:, :2])
-        evidence = 1.5 * np.exp(-self.clearances(rows) / 0.5) + 0.8 * thinness.repeat(2, axis=1) + 0.5 * outward @ _HEADINGS.T
+        evidence = (
+            1.5 * np.exp(-self.clearances(rows) / 0.5)
+            + 0.8 * thinness.repeat(2, axis=1)
+            + 0.5 * outward @ _HEADINGS.T
+        )
         return unit(np.exp(4 * evidence) @ _HEADINGS)
 
     def facing_group(self, rows: Ints) -> Floats:

@@ -1,5 +1,6 @@
 """What a map's labels mean: what they are for, what they are like, and what else they may be called."""
 
+import re
 import threading
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
@@ -23,6 +24,7 @@ _LONGEST = 300  # Characters of a need or a name that are read.
 _ALIKE = 0.66  # The least similarity of two names for one thing.
 _ALIKE_MARGIN = 0.08  # A name this far behind the likest in the vocabulary is another thing's.
 _UNKNOWN = -1
+_CIRCUMSTANCE = re.compile(r" (?:during|without|because|while|so that|in order to|away from|for an?) ")
 
 
 class Meaning:
@@ -55,7 +57,11 @@ class Meaning:
 
     def serves(self, need: str, labels: Sequence[str]) -> Floats:
         """0.5 or more where the label serves `need`, a phrase or a sentence; the apter, the higher."""
-        served = self._served(need[:_LONGEST], self._loader.model())
+        need, model = need[:_LONGEST], self._loader.model()
+        served = self._served(need, model)
+        # Circumstances drown out the need itself: "take notes during a meeting".
+        if (core := _CIRCUMSTANCE.split(gist(need))[0]) != gist(need) and len(core.split()) > 1:
+            served = np.maximum(served, 0.97 * self._served(core, model))
         return np.append(served, 0.0)[self._guessed_kinds(labels)]
 
     def has_property(self, word: str, labels: Sequence[str]) -> Floats:

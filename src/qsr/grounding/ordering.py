@@ -18,7 +18,9 @@ def weigh_order(solution: Solution, name: str, values: Floats, fit: Floats, rank
     eligible = np.flatnonzero(fit > fit.max() - 4)
     rivals = eligible[np.argsort(-values[eligible] - fit[eligible])[: _MOST_RIVALS + rank]]
     # A rival counts as far as it fits the rest of the description as well as this one does.
-    counts = np.exp(np.minimum(fit[rivals] - fit[:, None] + 0.5, 0)) * (rivals != np.arange(len(fit))[:, None])
+    counts = np.exp(np.minimum(fit[rivals] - fit[:, None] + 0.5, 0)) * (
+        rivals != np.arange(len(fit))[:, None]
+    )
     leads = values[rivals] - values[:, None]
     miss = np.abs((counts * under_limit(-leads, 0, 0.5)).sum(axis=1) - (rank - 1))
     solution.weigh("ordinal" if rank > 1 else f"{name}.rank", -np.log(0.2 + miss))
@@ -45,17 +47,21 @@ def distances_from(boxes: Floats, position: Floats, gap: bool = False) -> Floats
 
 
 def weigh_from_speaker(solution: Solution, relation: Relation, speaker: Speaker, index: SceneIndex) -> None:
-    """ "On my left", "near me"."""
+    """For "on my left" and "near me"."""
     if speaker.position is None or (relation.kind in DIRECTIONS and speaker.heading is None):
         solution.unchecked.append(f"{relation.kind.replace('_', ' ')} me")
         return
     pairs = _with_speaker(index.boxes(solution.rows), speaker.position)
     if relation.kind in DIRECTIONS and speaker.heading is not None:
-        truth = pairs.toward(relation.kind, speaker.heading)
+        # A thing's front is towards whoever looks at it, but the speaker's is away.
+        own = {"front": "behind", "behind": "front"}.get(relation.kind, relation.kind)
+        truth = pairs.toward(own, speaker.heading)
     else:
         truth = pairs.truth("far") if relation.kind == "far" else under_limit(pairs.gap, 2.5, 0.7)
     truth = 1 - truth if relation.negated else truth
-    solution.weigh("stated", 2 * np.log(0.03 + truth) - 0.5 * np.log(0.3 + pairs.distance) * (relation.kind != "far"))
+    solution.weigh(
+        "stated", 2 * np.log(0.03 + truth) - 0.5 * np.log(0.3 + pairs.distance) * (relation.kind != "far")
+    )
     solution.checks.append(Check(relation, truth > 0.3))
 
 

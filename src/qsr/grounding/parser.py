@@ -1,14 +1,19 @@
-"""Reads sentences into a program: what is asked, of which thing, and from what point of view."""
+"""Reads sentences into a program: what is asked, of which thing, and from what point of view.
+
+Words that fit no rule are skipped, and reported as unread.
+"""
 
 from dataclasses import replace
+from typing import get_args
 
-from qsr.grounding.phrases import IT, ME, SPACE, Draft, PhraseReader, inverted
+from qsr.grounding.drafts import IT, Draft, inverted, same_name, tidied
+from qsr.grounding.predicates import PredicateReader
 from qsr.grounding.program import Ask, Kind, Program, Relation, Thing
 from qsr.grounding.tokens import Token, Wordlist, is_foreign, tokenize
-from qsr.scene.words import singular_keys
 
-_ASKS: dict[str, Ask] = {"where": "where", "all": "all", "count": "count", "exists": "exists", "color": "color", "distance": "distance"}  # fmt: skip
+_ASKS: dict[str, Ask] = {ask: ask for ask in get_args(Ask)}
 _BESIDE: dict[str, Kind] = {"leftmost": "left", "rightmost": "right", "frontmost": "front"}
+_MAY_BE_VERB = ("unknown", "relation:supports", "ask", "view", "attribute", "need", "pronoun:me", "filler")
 _ENDS_PURPOSE = ("stop", "except", "relation:next_to", "order:nearest", "order:farthest")
 
 
@@ -20,16 +25,18 @@ def parse(text: str, wordlist: Wordlist) -> Program:
     return _Discourse(tokens).read()
 
 
-class _Discourse(PhraseReader):
+class _Discourse(PredicateReader):
     """The first subject is the target. Later clauses add to it, directly or from another thing's side."""
 
     def __init__(self, tokens: list[Token]) -> None:
         super().__init__(tokens)
+        self.unread: list[str] = []
         self._ask: Ask = "which"
         self._target, self._has_target = Draft(), False
         self._stated = False
         """The target was introduced by "there is" or "it is a", so that "a" does not mean any."""
         self._renames = False
+        self._mentioned: list[str] = []
         self._others: list[Draft] = []
         self._facing: Thing | None = None
         self._standing: Thing | None = None
@@ -41,32 +48,46 @@ class _Discourse(PhraseReader):
         target = self._target
         for other in self._others:
             # In "there is a lamp to the left", it is left of the target.
-            other.relations = [Relation(_BESIDE[r.kind], (IT,)) if r.kind in _BESIDE else r for r in other.relations]
+            other.relations = [
+                Relation(_BESIDE[r.kind], (IT,)) if r.kind in _BESIDE else r for r in other.relations
+            ]
             mentions = (r for r in other.relations if len(r.anchors) == 1 and self._is_target(r.anchors[0]))
             if other.name and (relation := next(mentions, None)):
                 target.relations.append(inverted(other, relation))
+            else:
+                self._mentioned.append(other.name)
         if not target.name and target.head in ("one", "it") and self._facing:
             # "Facing the shelf with the boxes, it is the left one."
             shown = [anchor for relation in self._facing.relations for anchor in relation.anchors]
             target.name = (shown[-1] if shown else self._facing).name
         if not (target.name or target.purpose or target.head in ("something", "everything")):
-            target.purpose = " ".join(token.text for token in self.tokens if token.tag != "stop") * bool(self.unread)
+            target.purpose = " ".join(token.text for token in self.tokens if token.tag != "stop") * bool(
+                self.unread
+            )
         if target.is_room:  # "Where is the kitchen?" is answered by what is in it.
-            target, self._ask = Draft(relations=[Relation("in", (target.frozen(),))], head="everything"), "all"
+            target, self._ask = (
+                Draft(relations=[Relation("in", (target.frozen(),))], head="everything"),
+                "all",
+            )
         target.excluded *= self._has_target  # "Not the sofa" asks for nothing.
         is_open = target.head in ("something", "everything") or bool(target.purpose and not target.name)
         if self._ask == "which" and (target.determiner == "all" or target.head == "everything"):
             self._ask = "all"
         if self._facing not in (None, IT):  # "Facing the bed, the lamp to the left of it".
-            target.relations = [replace(r, anchors=(self._facing,)) if r.anchors == (IT,) else r for r in target.relations]
+            target.relations = [
+                replace(r, anchors=(self._facing,)) if r.anchors == (IT,) else r for r in target.relations
+            ]
         target.head = "name"
         return Program(
             self._ask,
-            _tidied(target.frozen(), target.name),
+            tidied(target.frozen(), target.name),
             any=(target.determiner == "any" and not self._stated) or is_open,
-            facing=self._facing and _tidied(self._facing, target.name),
-            standing=self._standing and _tidied(self._standing, target.name),
+            facing=self._facing and tidied(self._facing, target.name),
+            standing=self._standing and tidied(self._standing, target.name),
             origin=self._origin,
+            mentioned=tuple(
+                Thing(n) for n in dict.fromkeys(self._mentioned) if n and not same_name(n, target.name)
+            ),
             unread=tuple(self.unread),
             foreign=is_foreign(self.tokens),
         )
@@ -99,6 +120,7 @@ class _Discourse(PhraseReader):
             return
         if token.tag in ("unknown", "foreign", "not", "name"):
             self.unread.append(token.text)
+        self._mentioned += [token.text] * (token.tag == "name")
         self._stated |= not self._has_target and token.value == "there"
 
     def _read_ask(self) -> bool:
@@ -120,11 +142,15 @@ class _Discourse(PhraseReader):
     def _subject(self, noun: Draft, chosen: bool) -> Draft:
         if noun.head in ("me", "abstract") or (noun.is_room and any(t.tag == "name" for t in self.tokens)):
             return Draft()
-        is_new = not chosen and (noun.determiner in ("any", "other") or noun.count > 1) and bool(self._target.name)
+        is_new = (
+            not chosen and (noun.determiner in ("any", "other") or noun.count > 1) and bool(self._target.name)
+        )
         if not self._has_target:
             self._stated |= noun.head == "it"
             if noun.determiner == "my" and self.sees("link:be") and self.sees("unknown", ahead=1):
-                noun = Draft(head="something", purpose=f"my {noun.name} {self._rest()}")  # "My phone is dead".
+                noun = Draft(
+                    head="something", purpose=f"my {noun.name} {self._rest()}"
+                )  # "My phone is dead".
             noun.absorb(self._target)
             self._target, self._has_target = noun, True
         elif not is_new and (noun.head != "name" or not self._target.name or self._is_target(noun.frozen())):
@@ -150,8 +176,13 @@ class _Discourse(PhraseReader):
             subject.relations += [replace(r, negated=not r.negated) for r in noun.relations[:1]]
             subject.excluded += [noun.name] * (bool(noun.name) and not self._is_target(noun.frozen()))
             return subject
-        if self._renames and subject is self._target and not self.sees("link:there", ahead=-2) and noun.head not in ("me", "abstract"):
-            mentioned = any(_same_name(noun.name, a.name) for r in subject.relations for a in r.anchors)
+        if (
+            self._renames
+            and subject is self._target
+            and not self.sees("link:there", ahead=-2)
+            and noun.head not in ("me", "abstract")
+        ):
+            mentioned = any(same_name(noun.name, a.name) for r in subject.relations for a in r.anchors)
             if not (mentioned and noun.determiner == "the" and not self._is_target(noun.frozen())):
                 self._absorb(noun)
                 return subject
@@ -163,22 +194,29 @@ class _Discourse(PhraseReader):
         while self.sees("filler", ahead=back):
             back -= 1
         self._renames = self.sees("link:be", "determiner:its", ahead=back)
-        return self._renames or self.sees("comma", "link", "pronoun", ahead=back) or self.sees("pronoun:it", "not")
+        return (
+            self._renames
+            or self.sees("comma", "link", "pronoun", ahead=back)
+            or self.sees("pronoun:it", "not")
+        )
 
     def _predicate_noun(self) -> Draft | None:
         start = self.at
         if self.take("not"):
             if self.sees("determiner") and (noun := self.described(1)):
                 return replace(noun, determiner="not")
-        elif not self.sees("place", "order", "ordinal") or self.sees("name", ahead=1):
-            if noun := self.noun():
-                return noun
+        elif (not self.sees("place", "order", "ordinal") or self.sees("name", ahead=1)) and (
+            noun := self.noun()
+        ):
+            return noun
         self.at = start
         return None
 
     def _view(self, subject: Draft | None) -> bool:
-        """ "Facing the bed" is the speaker's view, unless it follows a noun and so says what that faces."""
-        speaker = subject is None or self.sees("comma", "pronoun:me", "filler:modal", "filler:polite", ahead=-1)
+        """Reads "facing the bed" as the speaker's view, unless it follows a noun that faces the bed."""
+        speaker = subject is None or self.sees(
+            "comma", "pronoun:me", "filler:modal", "filler:polite", ahead=-1
+        )
         speaker = speaker or (self.sees("link:be", ahead=-1) and self.sees("pronoun:me", ahead=-2))
         if self.sees("pronoun:me") and subject is None:
             return bool(self.take())
@@ -209,7 +247,9 @@ class _Discourse(PhraseReader):
         return True
 
     def _exclusion(self) -> bool:
-        if not self.sees("except") and not (self.sees("not") and not self._has_target and self.sees("determiner", ahead=1)):
+        if not self.sees("except") and not (
+            self.sees("not") and not self._has_target and self.sees("determiner", "name", ahead=1)
+        ):
             return False
         self.take()
         while noun := self.described(1):
@@ -220,7 +260,8 @@ class _Discourse(PhraseReader):
                 self._target.relations += [replace(r, negated=not r.negated) for r in noun.relations[:1]]
             if not self.take("link:and", "comma"):
                 return True
-        self.tokens.insert(self.at, Token("not", "not", "")) if self.sees("relation", "attribute") else None
+        if self.sees("relation", "attribute", "place"):  # "But not by the door".
+            self.tokens.insert(self.at, Token("not", "not", "not"))
         return True
 
     def _need(self) -> bool:
@@ -234,10 +275,15 @@ class _Discourse(PhraseReader):
 
     def _purpose(self, subject: Draft) -> bool:
         open_ended = subject.head in ("something", "everything") or not subject.name
-        verb = self.sees("unknown", "filler:verb", "relation:supports", "ask", "name", "view", "attribute", "need", "pronoun:me", "filler:polite", "filler:modal", ahead=1)
-        starts = self.sees("link:for") or (self.sees("link:to") and verb and not self.sees("name", ahead=1) * (not open_ended))
+        verb = self.sees(*_MAY_BE_VERB, ahead=1) or (open_ended and self.sees("name", ahead=1))
+        starts = self.sees("link:for") or (self.sees("link:to") and verb)
         if open_ended and not subject.purpose:
-            starts |= (self.sees("link:that") and verb and not self._sees_holding()) or self.sees("need") or (self.sees("unknown") and not self.sees("stop", "comma", ahead=1))
+            starts |= (
+                (self.sees("link:that") and verb and not self._sees_holding())
+                or self.sees("need")
+                or (self.sees("filler:polite", "pronoun:me") and self.sees("filler:modal", ahead=1))
+                or (self.sees("unknown") and not self.sees("stop", "comma", ahead=1))
+            )
         if starts and self.sees("link"):
             self.take()
         if starts:
@@ -245,13 +291,21 @@ class _Discourse(PhraseReader):
         return starts
 
     def _sees_holding(self) -> bool:
-        return self.sees("relation:supports", ahead=1) and self.sees("determiner", ahead=2) and self.sees("name", ahead=3)
+        return (
+            self.sees("relation:supports", ahead=1)
+            and self.sees("determiner", ahead=2)
+            and self.sees("name", ahead=3)
+        )
 
     def _rest(self) -> str:
         """The words up to the end of the clause, or to where it turns to exclusions or places."""
         words = []
         while not self.sees(*_ENDS_PURPOSE) and self.peek().text not in ("near", "close to"):
-            in_room = self.sees("relation:in") and self.sees("determiner", ahead=1) and self.sees("room", "abstract:space", ahead=2)
+            in_room = (
+                self.sees("relation:in")
+                and self.sees("determiner", ahead=1)
+                and self.sees("room", "abstract:space", ahead=2)
+            )
             if in_room or (self.sees("link:that") and any(self.sees("not", ahead=n) for n in (1, 2))):
                 break
             words += [self.tokens[self.at].text] * (not self.sees("comma"))
@@ -265,30 +319,11 @@ class _Discourse(PhraseReader):
         return True
 
     def _example(self, subject: Draft) -> bool:
-        """ "A decoration such as a plant" asks for the plant."""
+        """Narrows "a decoration such as a plant" to the plant."""
         if not self.take("link:example"):
             return False
         subject.name = noun.name if (noun := self.noun()) and not subject.purpose else subject.name
         return True
 
     def _is_target(self, thing: Thing) -> bool:
-        return thing == IT or _same_name(thing.name, self._target.name)
-
-
-def _same_name(a: str, b: str) -> bool:
-    """Whether their head nouns are the same, in either number."""
-    first, second = ({head, *singular_keys(head)} for head in (a.rpartition(" ")[2], b.rpartition(" ")[2]))
-    return bool(a) and not first.isdisjoint(second)
-
-
-def _tidied(thing: Thing, target_name: str) -> Thing:
-    """Without relations to nothing in particular, and with "the other one" given the target's name."""
-    if thing == IT:
-        return Thing(target_name)
-    relations: list[Relation] = []
-    for relation in thing.relations:
-        among_its_kind = relation.kind == "in" and _same_name(relation.anchors[0].name, thing.name)
-        if SPACE not in relation.anchors and IT not in relation.anchors and not among_its_kind:
-            named = (a if a.name or a == ME or relation.kind in ("has", "supports") else replace(a, name=target_name) for a in relation.anchors)
-            relations.append(replace(relation, anchors=tuple(_tidied(a, target_name) for a in named)))
-    return replace(thing, relations=tuple(relations))
+        return thing == IT or same_name(thing.name, self._target.name)

@@ -16,7 +16,12 @@ from qsr.grounding.solution import Check, Solution
 from qsr.grounding.viewing import Speaker
 
 _CLOSE = ("on", "in", "near", "next_to", "against", "above", "under", "below", "front", "behind")
-_AS_ORDER: dict[str, Kind] = {"left": "leftmost", "right": "rightmost", "middle_of": "middle", "corner_of": "corner"}
+_AS_ORDER: dict[str, Kind] = {
+    "left": "leftmost",
+    "right": "rightmost",
+    "middle_of": "middle",
+    "corner_of": "corner",
+}
 
 
 class Placement:
@@ -30,7 +35,11 @@ class Placement:
         anchor, kind = relation.anchors[0], relation.kind
         surface = self._surface(anchor)
         if surface in ("floor", "ceiling") and kind in ("nearest", "farthest"):
-            return replace(relation, kind="lowest" if (surface == "floor") == (kind == "nearest") else "highest", anchors=())
+            return replace(
+                relation,
+                kind="lowest" if (surface == "floor") == (kind == "nearest") else "highest",
+                anchors=(),
+            )
         if kind in _AS_ORDER and (anchor.is_room or (anchor.name == "me" and speaker.heading is None)):
             return replace(relation, kind=_AS_ORDER[kind], anchors=())
         return relation
@@ -58,8 +67,14 @@ class Placement:
         """Whether the lack of such a thing tells against a description; `alone` if it has no other anchor."""
         if thing.is_room:
             return len(self._index.rooms) > 1
-        term = self._index.vocabulary.find(thing.name) or self._index.vocabulary.find(thing.name.rpartition(" ")[2])
-        return alone if term is None else term.role not in ("structure", "person")
+        term = self._index.vocabulary.find(thing.name) or self._index.vocabulary.find(
+            thing.name.rpartition(" ")[2]
+        )
+        if term is None:
+            return alone
+        return term.role != "person" and (
+            term.role != "structure" or bool(self._index.labels.answering("wall"))
+        )
 
     def contents(self, room: Thing, retriever: Retriever, landmarks: list[str]) -> Solution:
         """What stands for a room: its objects or, in a map without rooms, the things that mark one."""
@@ -85,7 +100,7 @@ class Placement:
         return under_limit(self._layout.clearances(solution.rows).min(axis=1), 0.3, 0.15)
 
     def _floor_levels(self, rows: Ints) -> Floats:
-        """The lowest thing in the room, or the middle of a floor's own box, which a stairwell cannot drag down."""
+        """The lowest thing in the room, but not below a mapped floor, as a stairwell would be."""
         floors = self._index.boxes(self._index.labelled("floor")[0])
         lowest = self._layout.room_boxes(rows)[:, 0, 2]
         return np.maximum(lowest, centers(floors)[:, 2].min()) if len(floors) else lowest
@@ -94,11 +109,13 @@ class Placement:
         boxes = self._index.boxes(solution.rows)
         if kind in ("alone", "grouped"):
             which = partners(boxes, boxes)
-            gaps = np.where(which == np.arange(len(boxes))[:, None], 9, Pairs(boxes[:, None], boxes[which]).gap).min(axis=1)
-            return gaps / (gaps + 0.6) if kind == "alone" else 0.6 / (gaps + 0.6)
+            gaps = np.where(
+                which == np.arange(len(boxes))[:, None], 9, Pairs(boxes[:, None], boxes[which]).gap
+            ).min(axis=1)
+            return np.asarray((gaps if kind == "alone" else 0.6) / (gaps + 0.6))
         if kind == "corner":
             to_corner = length(self._layout.clearances(solution.rows).reshape(-1, 2, 2).min(axis=2))
-            return 1 / (1 + (to_corner / 0.6) ** 2)
+            return np.asarray(1 / (1 + (to_corner / 0.6) ** 2))
         room = self._layout.room_boxes(solution.rows)
         off_center = length(((centers(boxes) - centers(room)) / (sizes(room) / 2 + 0.01))[:, :2])
         return under_limit(off_center, 0.45, 0.15)
@@ -117,7 +134,10 @@ class Placement:
         for relation in room.relations:
             for anchor in relation.anchors:
                 content = self._solve(anchor)
-                having, counts = np.unique(index.room_of(content.rows[content.is_named(Fit.NARROWER) & content.passes()]), return_counts=True)
+                having, counts = np.unique(
+                    index.room_of(content.rows[content.is_named(Fit.NARROWER) & content.passes()]),
+                    return_counts=True,
+                )
                 holding = set(having[counts >= (anchor.count if anchor.count > 2 else 1)].tolist())
                 rooms = rooms - holding if relation.negated else rooms & holding
                 missing = missing or (None if holding or relation.negated else anchor)

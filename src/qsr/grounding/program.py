@@ -7,8 +7,8 @@ Ask = Literal["which", "where", "all", "count", "exists", "color", "distance"]
 
 Kind = Literal[
     # Between a thing and one anchor; "between" takes two, or one plural.
-    "on", "under", "above", "below", "in", "next_to", "near", "far", "against", "between", "opposite", "facing",
-    "left", "right", "front", "behind", "supports", "has", "middle_of", "end_of", "corner_of",
+    "on", "under", "above", "below", "in", "next_to", "near", "far", "against", "between", "opposite",
+    "facing", "left", "right", "front", "behind", "supports", "has", "middle_of", "end_of", "corner_of",
     # The first, or the `rank`th, of its kind by distance from the anchor.
     "nearest", "farthest",
     # Without an anchor: where it is in its room.
@@ -58,6 +58,8 @@ class Program:
     """Where the speaker stands."""
     origin: Thing | None = None
     """For "distance": from what. Without it, from the viewpoint."""
+    mentioned: tuple[Thing, ...] = ()
+    """Other things that were spoken of, which are probably close by."""
     unread: tuple[str, ...] = ()
     """Words that may matter and were not understood."""
     foreign: bool = False

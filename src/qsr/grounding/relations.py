@@ -74,10 +74,17 @@ class Pairs:
     def _on(self) -> Floats:
         thing_bottom, (bottom, top) = self.things[..., 0, 2], np.moveaxis(self.anchors[..., 2], -1, 0)
         # A box is taller than the seat or shelf in it that bears the thing.
-        borne = under_limit(thing_bottom, top + 0.2, 0.05) * under_limit(np.minimum(bottom + 0.12, top - 0.1), thing_bottom, 0.05)
+        borne = under_limit(thing_bottom, top + 0.2, 0.05) * under_limit(
+            np.minimum(bottom + 0.12, top - 0.1), thing_bottom, 0.015
+        )
         size = sizes(self.anchors)
-        hung = under_limit(self.gap, 0.2, 0.05) * under_limit(size[..., :2].min(axis=-1), 0.3 * size[..., 2], 0.05)
-        return np.maximum(borne * under_limit(-self.cover, -0.25, 0.08) * (0.6 + 0.4 * self.cover), 0.8 * hung * (size[..., 2] > 1.2))
+        hung = under_limit(self.gap, 0.2, 0.05) * under_limit(
+            size[..., :2].min(axis=-1), 0.3 * size[..., 2], 0.05
+        )
+        return np.maximum(
+            borne * under_limit(-self.cover, -0.25, 0.08) * (0.6 + 0.4 * self.cover),
+            0.8 * hung * (size[..., 2] > 1.2),
+        )
 
     def _above(self) -> Floats:
         higher = under_limit(-self.offset[..., 2], -0.1, 0.06)
@@ -85,10 +92,10 @@ class Pairs:
 
     def _in(self) -> Floats:
         inside = ((0.1 - self.gaps) / (sizes(self.things) + 0.1)).clip(0, 1).prod(axis=-1)
-        return np.maximum(np.sqrt(inside), 0.4 * self._against())
+        return np.asarray(np.maximum(np.sqrt(inside), 0.4 * self._against()))
 
     def _has(self) -> Floats:
-        return np.maximum(self.swapped().truth("in"), 0.8 * under_limit(self.gap, 0.6, 0.3))
+        return np.asarray(np.maximum(self.swapped().truth("in"), 0.8 * under_limit(self.gap, 0.6, 0.3)))
 
     def _against(self) -> Floats:
         return under_limit(self.gap, 0.35, 0.12)
@@ -126,7 +133,7 @@ class Pairs:
         return self._next_to() * (0.15 + 0.85 * self._along**2)
 
     def _corner_of(self) -> Floats:
-        return self._next_to() * (0.15 + 0.85 * self._outwards.prod(axis=-1))
+        return np.asarray(self._next_to() * (0.15 + 0.85 * self._outwards.prod(axis=-1)))
 
 
 def between(things: Floats, first: Floats, second: Floats) -> Floats:
@@ -139,4 +146,4 @@ def between(things: Floats, first: Floats, second: Floats) -> Floats:
     aside = length(offset - along[..., None] * span)
     widths = [length(sizes(box)[..., :2]) / 2 for box in (things, first, second)]
     corridor = 0.15 + 0.5 * widths[0] + 0.5 * (widths[1] + along.clip(0, 1) * (widths[2] - widths[1]))
-    return under_limit(np.abs(along - 0.5), 0.48, 0.05) / (1 + (aside / corridor) ** 3)
+    return np.asarray(under_limit(np.abs(along - 0.5), 0.48, 0.05) / (1 + (aside / corridor) ** 3))

@@ -14,6 +14,7 @@ from qsr.scene.colors import COLOR_WORDS
 from qsr.scene.words import split_words
 
 _MOST_DESCRIPTIONS = 500
+_MIGHT_SERVE = 0.3
 _APTNESS = 12.0
 """Log odds between what serves a purpose perfectly and what does not serve it at all."""
 
@@ -24,15 +25,25 @@ class Retriever:
 
     def candidates(self, thing: Thing, among: Ints | None = None, *, is_target: bool = False) -> Solution:
         fits = self._labels(thing, is_target)
-        aptness = np.zeros(len(fits))
+        aptness: Floats = np.zeros(len(fits))
         if thing.purpose and not thing.name:
             aptness = self._meaning.serves(thing.purpose, list(fits))
-            fits = {label: fit for (label, fit), apt in zip(fits.items(), aptness, strict=True) if apt >= 0.5}
-            aptness = aptness[aptness >= 0.5]
+            fits = {
+                label: fit
+                for (label, fit), apt in zip(fits.items(), aptness, strict=True)
+                if apt >= _MIGHT_SERVE
+            }
+            aptness = aptness[aptness >= _MIGHT_SERVE]
         solution = self._gather(thing, fits, among)
         solution.weigh("purpose", _APTNESS * aptness[solution.label_of])
+        if thing.purpose and not thing.name:
+            solution.checks.append(Check(f'meant for "{thing.purpose}"', aptness[solution.label_of] >= 0.5))
         for fit in Fit:
             solution.weigh(f"name.{fit.value}", solution.fits == FITS.index(fit))
+        # Among several things called just that, a speaker who meant another sort would have said so.
+        is_exact = solution.fits == FITS.index(Fit.EXACT)
+        solution.weigh("name.passed_over", ~is_exact & (np.count_nonzero(is_exact) > is_target))
+        solution.weigh("verbatim", np.array([label == thing.name for label in fits], bool)[solution.label_of])
         if len(solution.rows):
             self._colors(solution)
             for attribute in thing.attributes:
@@ -44,14 +55,25 @@ class Retriever:
     def _labels(self, thing: Thing, is_target: bool) -> dict[str, Fit]:
         index = self._index
         if not thing.name:
-            fits = dict.fromkeys((label for label in index.label_names if not index.labels.is_structure(label)), Fit.SAME)
-        elif not (fits := index.labels.fitting(thing.name)) and (is_target or not index.labels.is_name(thing.name)):
+            fits = dict.fromkeys(
+                (label for label in index.label_names if not index.labels.is_structure(label)), Fit.SAME
+            )
+        elif not (fits := index.labels.fitting(thing.name)) and (
+            is_target or not index.labels.is_name(thing.name)
+        ):
             labels = index.label_names
             likeness = self._meaning.resembles(thing.name, labels)
             fits = {labels[i]: Fit.RELATED for i in np.flatnonzero(likeness >= 0.5)}
         if not fits and not is_target and (term := index.vocabulary.find(thing.name)):
-            fits = {label: Fit.RELATED for name in stand_ins(term.name) for label in index.labels.answering(name)}
-        excluded = {label for name in thing.excluded for label, fit in index.labels.fitting(name).items() if fit.answers}
+            fits = {
+                label: Fit.RELATED for name in stand_ins(term.name) for label in index.labels.answering(name)
+            }
+        excluded = {
+            label
+            for name in thing.excluded
+            for label, fit in index.labels.fitting(name).items()
+            if fit.answers
+        }
         return {label: fit for label, fit in fits.items() if label not in excluded}
 
     def _gather(self, thing: Thing, fits: dict[str, Fit], among: Ints | None) -> Solution:
@@ -62,15 +84,16 @@ class Retriever:
         chances = np.concatenate([np.zeros(0), *(chances for _, chances in parts)])
         fit = np.array([FITS.index(fit) for fit in fits.values()], np.intp)[label_of]
         loose = fit > FITS.index(Fit.NARROWER)
-        order = np.lexsort((-chances, loose, rows))
-        if among is not None:
-            order = order[np.isin(rows[order], among)]
+        order = np.arange(len(rows)) if among is None else np.flatnonzero(np.isin(rows, among))
+        order = order[np.lexsort((-chances[order], loose[order], rows[order]))]
         if thing.excluded:  # A chair is no stool because "stool" was its runner-up.
             order = order[chances[order] >= self._index.confidences(rows[order])]
         _, firsts, which = np.unique(rows[order], return_index=True, return_inverse=True)
         best = order[firsts]
         totals = np.bincount(which, chances[order] * (loose[order] == loose[best][which]), len(best))
-        return Solution(thing, self._calibration, rows[best], fit[best], list(fits), label_of[best], totals.clip(max=1))
+        return Solution(
+            thing, self._calibration, rows[best], fit[best], list(fits), label_of[best], totals.clip(max=1)
+        )
 
     def _colors(self, solution: Solution) -> None:
         colors = self._index.colors(solution.rows)
@@ -91,7 +114,9 @@ class Retriever:
 
     def _attribute(self, solution: Solution, word: str, denied: bool) -> None:
         if word in SHAPE_WORDS and solution.thing.name:
-            fit = np.maximum(shape_fit(word, self._index.boxes(solution.rows)), self._mentions(solution, word))
+            fit = np.maximum(
+                shape_fit(word, self._index.boxes(solution.rows)), self._mentions(solution, word)
+            )
             solution.weigh(f"shape.{word}", 1 - fit if denied else fit)
             return
         usual = self._meaning.has_property(word, solution.labels)[solution.label_of]
@@ -99,9 +124,13 @@ class Retriever:
         truth = 1 - np.maximum(usual, stated) if denied else np.maximum(usual, stated)
         solution.weigh("stated", 3 * stated * (-1 if denied else 1))
         solution.weigh("usual", truth)
-        if not solution.thing.name and (word in self._meaning.property_words or not (solution.thing.purpose or solution.thing.relations)):
+        if not solution.thing.name and (
+            word in self._meaning.property_words or not (solution.thing.purpose or solution.thing.relations)
+        ):
             # With no name to go by the word picks the things; beside a purpose it only rules some out.
-            solution.checks.append(Check("not " * denied + word, truth > (0.25 if solution.thing.purpose or denied else 0.75)))
+            solution.checks.append(
+                Check("not " * denied + word, truth > (0.25 if solution.thing.purpose or denied else 0.75))
+            )
         elif not (truth > 0.75).any():
             solution.unchecked.append("not " * denied + word)
 

@@ -45,6 +45,8 @@ class Check:
     """An anchor or a room that the map does not have."""
     decisive: bool = True
     """Whether failing it rules a candidate out, and does not only rank it lower."""
+    plainly: Mask | None = None
+    """Where it holds beyond doubt. A list leaves the doubtful ones out."""
 
 
 @dataclass
@@ -69,7 +71,10 @@ class Solution:
     def evidence(self) -> Floats:
         """Log odds from the description, leaving out how sure the mapper was of the labels."""
         weights = self.calibration.weights
-        return sum((weights.get(name, 0.5) * values for name, values in self.features.items()), np.zeros(len(self.rows)))
+        return sum(
+            (weights.get(name, 0.5) * values for name, values in self.features.items()),
+            np.zeros(len(self.rows)),
+        )
 
     def scores(self) -> Floats:
         return self.evidence() + np.log(self.chances)

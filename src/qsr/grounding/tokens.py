@@ -57,7 +57,10 @@ def is_foreign(tokens: list[Token]) -> bool:
     words = [token for token in tokens if token.tag not in ("stop", "comma")]
     foreign = sum(token.tag == "foreign" for token in words)
     # Other languages' articles pass for rare English words.
-    short = sum(token.tag in ("unknown", "foreign") and token.text.isalpha() and len(token.text) < 4 for token in words)
+    short = sum(
+        token.tag in ("unknown", "foreign") and token.text.isalpha() and len(token.text) < 4
+        for token in words
+    )
     return max(foreign, short, (foreign + short + 1) // 2) >= max(2, len(words) / 4)
 
 
@@ -122,7 +125,9 @@ def _sections() -> configparser.ConfigParser:
 def _lexicon() -> dict[str, tuple[str, str]]:
     tags = [tag for tag in _sections().sections() if tag != "stand_in"]
     entries = [(tag, *entry) for tag in tags for entry in _sections()[tag].items()]
-    return {phrase.strip(): (tag, value) for tag, value, phrases in entries[::-1] for phrase in phrases.split(",")}
+    return {
+        phrase.strip(): (tag, value) for tag, value, phrases in entries[::-1] for phrase in phrases.split(",")
+    }
 
 
 @cache

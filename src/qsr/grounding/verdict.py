@@ -41,13 +41,22 @@ class Judge:
         solution, target = self._solution, self._program.target
         passing = solution.passes() & solution.is_named()
         if self._program.foreign:
-            return self._partial("I understand only English.") if passing.any() else Verdict("not_found", "I understand only English.")
+            return (
+                self._partial("I understand only English.")
+                if passing.any()
+                else Verdict("not_found", "I understand only English.")
+            )
         if passing.any():
             return self._found(passing, origin)
-        lack = f"I found no {self._asked}{' among those objects' * limited}.".replace(" no thing", " nothing", 1)
-        if not len(solution.rows) or not target.name:
+        lack = f"I found no {self._asked}{' among those objects' * limited}.".replace(
+            " no thing", " nothing", 1
+        )
+        makeshift = target.purpose and not target.relations and not target.attributes
+        if not len(solution.rows) or not (target.name or makeshift):
             missing = next((check.missing for check in solution.checks if check.missing), None)
-            return Verdict("not_found", lack + (f" There is no {wording.described(missing)}." if missing else ""))
+            return Verdict(
+                "not_found", lack + (f" There is no {wording.described(missing)}." if missing else "")
+            )
         return self._partial(lack)
 
     def _partial(self, lack: str) -> Verdict:
@@ -63,16 +72,24 @@ class Judge:
 
     def _found(self, passing: Mask, origin: Solution | None) -> Verdict:
         program, solution = self._program, self._solution
-        several = program.ask in ("all", "count", "exists") or program.any or self._index.labels.is_plural(program.target.name)
+        several = (
+            program.ask in ("all", "count", "exists")
+            or program.any
+            or self._index.labels.is_plural(program.target.name)
+        )
         order = self._ranked(passing)
         if several:  # What only ranks one thing lower keeps it out of a list, unless that leaves nothing.
-            fitting = np.all([passing, *(check.holds for check in solution.checks)], axis=0)
+            fitting = np.all(
+                [passing, *(c.holds if c.plainly is None else c.plainly for c in solution.checks)], axis=0
+            )
             order = order[fitting[order]] if fitting[order[0]] else order
         rivals = order if several else self._rivals(order)
         items = [self._index.objects[row] for row in solution.rows[rivals[: wording.LISTED]].tolist()]
         found = wording.listed(items, len(rivals))
         sort = [program.target.name] * (FITS[solution.fits[order[0]]] is Fit.PLAINER)
-        words = ", ".join(f'"{word}"' for word in dict.fromkeys((*sort, *solution.unchecked, *program.unread)))
+        words = ", ".join(
+            f'"{word}"' for word in dict.fromkeys((*sort, *solution.unchecked, *program.unread))
+        )
         note = f" I could not check {words[:120]}." if words else ""
         matches = self._matches(np.concatenate([rivals, order[~np.isin(order, rivals)]]))
         if not several and len(rivals) > 1:
@@ -90,7 +107,11 @@ class Judge:
         if ask == "exists":
             return "found", f"Yes. I found {found}."
         if ask == "color":
-            return ("found", f"{subject} is {color_name(item.color)}.") if item.color else ("partial", f"I found {found}, but its colour is not known.")
+            return (
+                ("found", f"{subject} is {color_name(item.color)}.")
+                if item.color
+                else ("partial", f"I found {found}, but its colour is not known.")
+            )
         if ask != "distance":
             return "found", f"I found {found}."
         box = index.boxes(np.array([row]))
@@ -107,7 +128,7 @@ class Judge:
         return "found", f"{subject} is {distances_from(box, self._position, gap=True)[0]:.1f} m from you."
 
     def _ranked(self, chosen: Mask) -> Ints:
-        """Best first; of equals the nearest, and then by place, so that the order of edits does not matter."""
+        """Best first; of equals the nearest, and then by place, whatever the order of edits was."""
         at = np.flatnonzero(chosen)
         boxes = self._index.boxes(self._solution.rows[at])
         nearness = np.zeros(len(at)) if self._position is None else distances_from(boxes, self._position)
@@ -125,6 +146,13 @@ class Judge:
         shares = np.minimum.accumulate(np.exp(scores - scores[0]) * solution.chances[order[0]])
         items = (self._index.objects[row] for row in solution.rows[order].tolist())
         return tuple(
-            Match(item.id, item.label, item.center, item.size, round(share, 4), wording.reason(solution, at, self._index))
+            Match(
+                item.id,
+                item.label,
+                item.center,
+                item.size,
+                round(share, 4),
+                wording.reason(solution, at, self._index),
+            )
             for item, at, share in zip(items, order.tolist(), shares.tolist(), strict=True)
         )

@@ -11,7 +11,7 @@ from qsr.grounding.layout import Layout, centers, length, sizes, unit
 
 @dataclass(frozen=True)
 class Speaker:
-    """What is known of the speaker, on the index's axes. The rest is assumed: that they look from the room."""
+    """What is known of the speaker, on the index's axes. Otherwise they look from the room."""
 
     position: Floats | None = None
     """Where the asker is."""

@@ -16,18 +16,41 @@ from qsr.scene.colors import COLOR_WORDS, color_name
 from qsr.scene.records import SceneObject
 
 LISTED = 3
-_PHRASES = {"next_to": "next to", "far": "far from", "left": "left of", "right": "right of", "front": "in front of",
-            "supports": "holding", "has": "with", "middle_of": "at the middle of", "end_of": "at the end of",
-            "corner_of": "at a corner of", "corner": "in a corner", "middle": "in the middle", "alone": "by itself",
-            "grouped": "in a group", "frontmost": "at the front", "backmost": "at the back"}  # fmt: skip
+_PHRASES = {
+    "next_to": "next to",
+    "far": "far from",
+    "left": "left of",
+    "right": "right of",
+    "front": "in front of",
+    "supports": "holding",
+    "has": "with",
+    "middle_of": "at the middle of",
+    "end_of": "at the end of",
+    "corner_of": "at a corner of",
+    "corner": "in a corner",
+    "middle": "in the middle",
+    "alone": "by itself",
+    "grouped": "in a group",
+    "frontmost": "at the front",
+    "backmost": "at the back",
+}
 _TOWARDS = {"nearest": " to", "farthest": " from"}
 _ORDINALS = {1: "", 2: "second ", 3: "third "}
-_HOW = {Fit.NARROWER: ", a kind of {}", Fit.PLAINER: ", a broader word than {}", Fit.BROADER: ", a broader word than {}", Fit.RELATED: ", which is related to {}"}
+_HOW = {
+    Fit.NARROWER: ", a kind of {}",
+    Fit.PLAINER: ", a broader word than {}",
+    Fit.BROADER: ", a broader word than {}",
+    Fit.RELATED: ", which is related to {}",
+}
 
 
 def described(thing: Thing) -> str:
-    """ "red mug on the table", without an article."""
-    orders = [related(r) for r in thing.relations if not r.anchors and r.kind.endswith("st") and r.kind not in _PHRASES]
+    """Such as "red mug on the table", without an article."""
+    orders = [
+        related(r)
+        for r in thing.relations
+        if not r.anchors and r.kind.endswith("st") and r.kind not in _PHRASES
+    ]
     after = [phrase for phrase in map(related, thing.relations) if phrase not in orders]
     words = [*orders, *thing.attributes, thing.name or "thing", *after]
     words += [f'for "{thing.purpose}"'] * bool(thing.purpose)
@@ -36,15 +59,21 @@ def described(thing: Thing) -> str:
 
 
 def related(relation: Relation, anchor: str = "") -> str:
-    anchors = anchor or " and ".join("you" if a.name == "me" else f"the {described(a)}" for a in relation.anchors)
+    anchors = anchor or " and ".join(
+        "you" if a.name == "me" else f"the {described(a)}" for a in relation.anchors
+    )
     phrase = _PHRASES.get(relation.kind, relation.kind) + (_TOWARDS.get(relation.kind, "") if anchors else "")
     rank = _ORDINALS.get(relation.rank, f"{relation.rank}th ")
     return f"{'not ' * relation.negated}{rank}{phrase} {anchors}".rstrip()
 
 
 def located(item: SceneObject) -> str:
-    room = f" in the {item.room}" if item.room else ""
+    room = f" in {_room(item.room)}" if item.room else ""
     return f"the {item.label} (id {item.id}){room} at ({', '.join(f'{value:.2f}' for value in item.center)})"
+
+
+def _room(name: str) -> str:
+    return name if name[-1].isdigit() else f"the {name}"
 
 
 def listed(items: Sequence[SceneObject], total: int) -> str:
@@ -61,7 +90,6 @@ def reason(solution: Solution, at: int, index: SceneIndex) -> str:
     if label != item.label:
         why += f", but {label} is a runner-up ({solution.chances[at]:.0%} likely)"
     why += _HOW.get(FITS[solution.fits[at]], "").format(thing.name)
-    why += f', which serves for "{thing.purpose}"' * bool(thing.purpose and not thing.name)
     findings = {}
     for check in solution.checks:
         if check.about not in findings or not check.holds[at]:
@@ -87,9 +115,13 @@ def finding(check: Check, solution: Solution, at: int, index: SceneIndex) -> str
         name = f"the {other.label} (id {other.id})"
         if not holds and (failed := first_failure(anchor, partner)):
             why = finding(failed, anchor, partner, index)
-            return why.replace("it", name, 1) if why.startswith("it ") else why.replace("its colour", f"the colour of {name}")
+            return (
+                why.replace("it", name, 1)
+                if why.startswith("it ")
+                else why.replace("its colour", f"the colour of {name}")
+            )
     elif not holds and check.about.anchors[:1] and check.about.anchors[0].is_room and item.room:
-        return f"it is in the {item.room}"
+        return f"it is in {_room(item.room)}"
     phrase = related(check.about, name)
     return f"it is {phrase}" if holds else f"it is {f'not {phrase}'.removeprefix('not not ')}"
 
@@ -101,7 +133,7 @@ def first_failure(solution: Solution, at: int) -> Check | None:
 def clarifying_question(rows: Sequence[int], index: SceneIndex, speaker: Speaker) -> str:
     """Asks by the first of room, label, colour, landmark and side that differs for each of them."""
     ways: list[Callable[[int], str]] = [
-        lambda row: f"the one in the {room}" if (room := index.objects[row].room) else "",
+        lambda row: f"the one in {_room(room)}" if (room := index.objects[row].room) else "",
         lambda row: f"the {index.objects[row].label}",
         lambda row: f"the {color_name(color)} one" if (color := index.objects[row].color) else "",
         lambda row: _by_landmark(row, rows, index),
@@ -124,16 +156,22 @@ def _by_side(row: int, rivals: Sequence[int], index: SceneIndex, speaker: Speake
     group = np.array(rivals)
     leftness = along(index.boxes(group), "left", speaker.looks_over(group, index, Layout(index)))
     place = group[np.argsort(-leftness)].tolist().index(row)
-    return f"the one {'on the left' if place == 0 else 'on the right' if place == len(rivals) - 1 else 'in the middle'}"
+    return "the one " + {0: "on the left", len(rivals) - 1: "on the right"}.get(place, "in the middle")
 
 
 def _by_landmark(row: int, rivals: Sequence[int], index: SceneIndex) -> str:
     """By the nearest thing of a kind that no other rival is as near to."""
     near = index.within(row, 2.5)
-    gaps = Pairs(index.boxes(np.array([row, *(r for r in rivals[:20] if r != row)]))[:, None], index.boxes(near)).distance
+    gaps = Pairs(
+        index.boxes(np.array([row, *(r for r in rivals[:20] if r != row)]))[:, None], index.boxes(near)
+    ).distance
     labels = np.array([index.objects[other].label for other in near.tolist()])
     for at in np.argsort(gaps[0])[:15]:
         label = str(labels[at])
-        if label != index.objects[row].label and not index.labels.is_structure(label) and gaps[1:, labels == label].min() > gaps[0, at] + 0.25:
+        if (
+            label != index.objects[row].label
+            and not index.labels.is_structure(label)
+            and gaps[1:, labels == label].min() > gaps[0, at] + 0.25
+        ):
             return f"the one nearest the {label}"
     return ""

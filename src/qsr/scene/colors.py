@@ -8,7 +8,7 @@ from qsr.geometry.arrays import Floats
 # Each name covers the colours nearest to one of its examples, which include shaded and warmly lit ones.
 _EXAMPLES = {
     "black": "000000 141414 262626 2b241e 1c202a 30302e",
-    "gray": "505050 686868 808080 989898 acacac 5c5750 7d766c 9a948a 565c66 78808a 9aa2ac",
+    "gray": "505050 686868 808080 989898 acacac 5c5750 7d766c 9a948a 565c66 78808a 9aa2ac 3c4c4e",
     "white": "ffffff e6e6e6 cdcdcd faf3e3 e6dfd0 d2cbbe d5dde6 c3c0ba",
     "beige": "f0dfba dcc8a5 d2b48c c3b091 b4a082 a39478 e6c8a0",
     "brown": "8b4513 654321 4a3020 3c2814 a0703c 8c6a4a 6e5640 b07d48 7a4a32 96552d 5e4b3c",
@@ -25,14 +25,14 @@ COLOR_NAMES = tuple(_EXAMPLES)
 _OTHER_WORDS = {
     "gray": "grey silver charcoal",
     "white": "ivory",
-    "beige": "cream tan khaki",
+    "beige": "cream tan khaki taupe",
     "brown": "bronze",
     "red": "maroon burgundy crimson scarlet",
     "yellow": "gold golden",
-    "green": "olive",
-    "blue": "navy teal turquoise cyan",
+    "green": "olive lime emerald",
+    "blue": "navy teal turquoise cyan aqua azure indigo",
     "purple": "violet lilac lavender",
-    "pink": "magenta",
+    "pink": "magenta fuchsia",
 }
 COLOR_WORDS = {word: name for name in COLOR_NAMES for word in (name, *_OTHER_WORDS.get(name, "").split())}
 """Every colour word that is understood, with the name that it falls under."""
@@ -90,7 +90,7 @@ def color_lean(name: str, rgb: ArrayLike) -> Floats:
     if name in ("black", "white"):
         return np.tanh((lightness(rgb) - 0.55) / (0.25 if name == "white" else -0.25))
     if name == "gray":
-        return 1 - 2 * np.tanh(np.linalg.norm(tint, axis=-1) / 0.04)
+        return np.asarray(1 - 2 * np.tanh(np.linalg.norm(tint, axis=-1) / 0.04))
     hue = _POINTS[COLOR_NAMES.index(name)][:, 1:].mean(axis=0)
     lean: Floats = np.tanh(tint @ hue / np.linalg.norm(hue) / 0.04)
     return lean
