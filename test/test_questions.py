@@ -168,6 +168,20 @@ def test_answers_do_not_depend_on_the_frame_or_the_order_of_objects(grounder, se
         ("something I can sit on, but not the sofa", {"white chair", "west chair", "east chair"}, {"sofa"}),
         ("something soft, unlike a bed", {"sofa", "west pillow", "east pillow"}, {"bed 1", "desk"}),
         ("something living, unlike a lamp", {"corner plant", "middle plant"}, {"lamp", "vase"}),
+        (
+            "I need somewhere to rest, but I don't want a bed",
+            {"sofa", "white chair", "west chair", "east chair"},
+            {"bed 1"},
+        ),
+        ("Something to lie on. It can't be a bed.", {"sofa"}, {"bed 1", "bed 2"}),
+        ("find me a good spot to sit, the chairs are taken", {"sofa", "stool"}, {"white chair"}),
+        ("I don't want to sit on a chair", {"sofa", "stool"}, {"white chair"}),
+        (
+            "something decorative, but it shouldn't be a plant",
+            {"vase", "clock", "west pillow", "east pillow"},
+            {"corner plant"},
+        ),
+        ("furniture for sleeping", {"bed 1", "bed 2"}, {"desk"}),
         ("furniture except chairs and tables", {"sofa", "bookshelf", "stool"}, {"west chair", "desk"}),
     ],
 )
@@ -223,7 +237,7 @@ def test_a_description_that_fails_says_where(ask, text, says):
 @pytest.mark.parametrize(
     "text",
     ["the piano next to the sofa", "how many elephants?", "what is on the desk", "I need to mow the lawn",
-     "¿dónde está la taza roja?", "hello there", "not the sofa"],
+     "¿dónde está la taza roja?", "hello there", "not the sofa", "I don't want the sofa"],
 )  # fmt: skip
 def test_what_is_not_there_is_not_found(ask, text):
     assert ask(text).status == "not_found"

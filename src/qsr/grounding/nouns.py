@@ -20,7 +20,7 @@ PLACE_ORDERS = {
 
 _END, _ONE = Token("stop", "", ""), Token("one", "one", "one")
 _HEADS = ("name", "room", "one", "abstract", "collective")
-_MODIFIERS = ("attribute", "order", "place", "number", "ordinal", "other", "unknown", "foreign")
+_MODIFIERS = ("attribute", "order", "place", "number", "ordinal", "other", "unknown", "foreign", "unusable")
 _PARTS = ("arm", "leg", "headboard", "seat", "face", "shelf", "drawer", "lid", "frame", "screen")
 
 
@@ -144,8 +144,8 @@ class NounReader:
             elif token.tag == "order" or (token.tag == "place" and token.value in PLACE_ORDERS):
                 draft.relate(PLACE_ORDERS.get(token.value, token.value), rank=rank)
                 rank = 1
-            elif token.tag in ("attribute", "unknown", "foreign", "name"):
-                draft.attributes.append(denial + token.value)
+            elif token.tag in ("attribute", "unknown", "foreign", "unusable", "name"):
+                draft.attributes.append(denial + (token.value if token.tag == "attribute" else token.text))
             denial = "not " * (token.tag == "not")
         # "The second chair from the left": the predicate that follows says in what order.
         if rank > 1 and not self.sees("ordinal"):

@@ -9,6 +9,7 @@ from typing import get_args
 from qsr.grounding.drafts import IT, Draft, inverted, same_name, tidied
 from qsr.grounding.predicates import PredicateReader
 from qsr.grounding.program import Ask, Kind, Program, Relation, Thing
+from qsr.grounding.requests import Request, read_request
 from qsr.grounding.tokens import Token, Wordlist, is_foreign, tokenize
 
 _ASKS: dict[str, Ask] = {ask: ask for ask in get_args(Ask)}
@@ -22,17 +23,17 @@ def parse(text: str, wordlist: Wordlist) -> Program:
     # "There are sparks" names no thing: it is a plight, and the need is for whatever deals with it.
     if tokens[:1] and tokens[0].value == "there" and not any(token.is_name for token in tokens):
         return Program("which", Thing(purpose=text), any=True)
-    return _Discourse(tokens).read()
+    return _Discourse(read_request(tokens)).read()
 
 
 class _Discourse(PredicateReader):
     """The first subject is the target. Later clauses add to it, directly or from another thing's side."""
 
-    def __init__(self, tokens: list[Token]) -> None:
-        super().__init__(tokens)
+    def __init__(self, request: Request) -> None:
+        super().__init__(request.tokens)
         self.unread: list[str] = []
         self._ask: Ask = "which"
-        self._target, self._has_target = Draft(), False
+        self._target, self._has_target = Draft(excluded=request.excluded), False
         self._stated = False
         """The target was introduced by "there is" or "it is a", so that "a" does not mean any."""
         self._renames = False
@@ -118,7 +119,7 @@ class _Discourse(PredicateReader):
     def _pass_over(self) -> None:
         if (token := self.take()) is None:
             return
-        if token.tag in ("unknown", "foreign", "not", "name"):
+        if token.tag in ("unknown", "foreign", "unusable", "not", "name"):
             self.unread.append(token.text)
         self._mentioned += [token.text] * (token.tag == "name")
         self._stated |= not self._has_target and token.value == "there"
@@ -265,7 +266,8 @@ class _Discourse(PredicateReader):
         return True
 
     def _need(self) -> bool:
-        if not self.sees("need") or self.sees("determiner", "view", "relation", "ask", ahead=1):
+        fetching = self.sees("ask", ahead=1) and self.sees("determiner", ahead=2)  # "Can I get the mug?"
+        if not self.sees("need") or fetching or self.sees("determiner", "view", "relation", ahead=1):
             return False
         need = self._rest()
         self._target.purpose = self._target.purpose or need
@@ -274,20 +276,23 @@ class _Discourse(PredicateReader):
         return True
 
     def _purpose(self, subject: Draft) -> bool:
-        open_ended = subject.head in ("something", "everything") or not subject.name
-        verb = self.sees(*_MAY_BE_VERB, ahead=1) or (open_ended and self.sees("name", ahead=1))
+        open_ended = subject.head in ("something", "everything") or not (subject.name or subject.relations)
+        verb = self.sees(*_MAY_BE_VERB, ahead=1) or (
+            open_ended and not self.sees("determiner", "place", "pronoun", "stop", ahead=1)
+        )
         starts = self.sees("link:for") or (self.sees("link:to") and verb)
         if open_ended and not subject.purpose:
             starts |= (
                 (self.sees("link:that") and verb and not self._sees_holding())
                 or self.sees("need")
                 or (self.sees("filler:polite", "pronoun:me") and self.sees("filler:modal", ahead=1))
-                or (self.sees("unknown") and not self.sees("stop", "comma", ahead=1))
+                or self.sees("unknown")
             )
+        denied = any(self.sees("not", ahead=back) for back in (-1, -2))  # "Not used for cooking".
         if starts and self.sees("link"):
             self.take()
         if starts:
-            subject.purpose = self._rest()
+            subject.purpose = "not " * denied + self._rest()
         return starts
 
     def _sees_holding(self) -> bool:

@@ -14,7 +14,7 @@ from qsr.scene.colors import COLOR_WORDS
 from qsr.scene.words import split_words
 
 _MOST_DESCRIPTIONS = 500
-_MIGHT_SERVE = 0.3
+_MIGHT_SERVE = 0.25
 _APTNESS = 12.0
 """Log odds between what serves a purpose perfectly and what does not serve it at all."""
 
@@ -25,9 +25,14 @@ class Retriever:
 
     def candidates(self, thing: Thing, among: Ints | None = None, *, is_target: bool = False) -> Solution:
         fits = self._labels(thing, is_target)
-        aptness: Floats = np.zeros(len(fits))
-        if thing.purpose and not thing.name:
-            aptness = self._meaning.serves(thing.purpose, list(fits))
+        need = thing.purpose.removeprefix("not ")
+        aptness: Floats = self._meaning.serves(need, list(fits)) if need and fits else np.zeros(len(fits))
+        aptness = aptness if need == thing.purpose else 1 - aptness
+        # A purpose picks the things, unless they are named: then it picks among them, if any has it.
+        term = self._index.vocabulary.find(thing.name)
+        is_vague = not thing.name or (term is not None and term.role == "category")
+        picks = bool(need) and (is_vague or bool((aptness >= 0.5).any()))
+        if picks:
             fits = {
                 label: fit
                 for (label, fit), apt in zip(fits.items(), aptness, strict=True)
@@ -35,9 +40,10 @@ class Retriever:
             }
             aptness = aptness[aptness >= _MIGHT_SERVE]
         solution = self._gather(thing, fits, among)
-        solution.weigh("purpose", _APTNESS * aptness[solution.label_of])
-        if thing.purpose and not thing.name:
+        if picks:
+            solution.weigh("purpose", _APTNESS * aptness[solution.label_of])
             solution.checks.append(Check(f'meant for "{thing.purpose}"', aptness[solution.label_of] >= 0.5))
+        solution.unchecked += [thing.purpose] * (bool(need) and not picks)
         for fit in Fit:
             solution.weigh(f"name.{fit.value}", solution.fits == FITS.index(fit))
         # Among several things called just that, a speaker who meant another sort would have said so.
