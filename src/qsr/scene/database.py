@@ -24,7 +24,7 @@ SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT};
 CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL);
-CREATE TABLE objects (key TEXT NOT NULL UNIQUE, record TEXT, merged_into TEXT);
+CREATE TABLE objects (key TEXT NOT NULL UNIQUE, record TEXT, merged_into TEXT, seen REAL);
 CREATE TABLE operations (
     revision INTEGER PRIMARY KEY, batch INTEGER NOT NULL, author TEXT NOT NULL, time REAL NOT NULL,
     kind TEXT NOT NULL, key TEXT NOT NULL, reason TEXT NOT NULL, undo TEXT, merged_into TEXT);
@@ -32,6 +32,8 @@ CREATE INDEX operations_by_object ON operations (key);
 CREATE TABLE evidence (
     key TEXT PRIMARY KEY, keyframe INTEGER NOT NULL, last_seen REAL NOT NULL, embedding_model TEXT NOT NULL,
     embedding_shape TEXT, embedding BLOB, voxels BLOB NOT NULL, thumbnail BLOB NOT NULL);
+CREATE INDEX evidence_by_keyframe ON evidence (keyframe);
+CREATE TABLE frame_moves (revision INTEGER PRIMARY KEY, old_to_new BLOB);
 CREATE TABLE runs (
     id INTEGER PRIMARY KEY, source TEXT NOT NULL, time REAL NOT NULL, run_to_map BLOB NOT NULL);
 CREATE TABLE keyframes (
