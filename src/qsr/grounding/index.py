@@ -168,7 +168,8 @@ class SceneIndex:
 
 def _counted_labels(item: SceneObject) -> dict[str, float]:
     if "label" in item.pinned:  # A person's word outweighs what the mapper thought.
-        return {item.label: 1.0}
+        kinds = (label for label, chance in item.alternatives.items() if chance >= 1)  # "Bob" is a chair
+        return dict.fromkeys((*kinds, item.label), 1.0)
     runners_up = {label: chance for label, chance in item.alternatives.items() if chance >= _LEAST_RUNNER_UP}
     return {**runners_up, item.label: min(max(item.confidence, 0.01), 1.0)}
 
