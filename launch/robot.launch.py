@@ -15,7 +15,7 @@ from qsr_ros.transport import profile_variables
 NODE_PARAMETERS = {
     "map": "The map's folder, which is continued. Default: ~/.local/share/qsr/NAMESPACE, or .../default.",
     "settings": "A YAML file of QSR settings; the other arguments overrule it.",
-    "robot_frame": "The frame that questions are asked from, or 'none'. Default: base_link, else body.",
+    "robot_frame": "The robot's frame, for questions and places, or 'none'. Default: base_link, else body.",
 }
 GROUNDING_SETTINGS = {
     "llm_url": "An OpenAI-compatible endpoint that helps with questions. Default: none.",
@@ -23,7 +23,7 @@ GROUNDING_SETTINGS = {
     "llm_mode": "'program' (the default): it reads the question. 'choose': it picks the objects.",
 }
 RECORDING_SETTINGS = {
-    "color_topic": "The colour Image or CompressedImage topic. Default: found automatically.",
+    "color_topic": "The colour Image or CompressedImage topic. Default: every camera that is found.",
     "depth_topic": "The depth Image or compressedDepth topic. Default: found automatically.",
     "camera_info_topic": "The colour camera's CameraInfo topic. Default: the one beside the image.",
     "pose_topic": "A pose or odometry topic to use in place of TF.",

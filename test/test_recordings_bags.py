@@ -136,15 +136,6 @@ def test_images_logged_at_one_instant_stay_apart(tmp_path):
         assert color_error(frame.load(), frame.camera_to_world) < 2
 
 
-def test_several_cameras_are_named(tmp_path):
-    rear = ROS.camera_stream(topics=("/rear/rgb/image", "/rear/depth/image", "/rear/rgb/camera_info"))
-    [warning] = opened(tmp_path, IMAGES + rear + TF).warnings
-    assert "--color-topic /rear/rgb/image --depth-topic /rear/depth/image" in warning
-    assert (
-        "/rear/depth" in opened(tmp_path, IMAGES + rear + TF, color_topic="rear/rgb/image").details["depth"]
-    )
-
-
 def test_intrinsics_stand_in_for_camera_info(tmp_path):
     assert opened(tmp_path, IMAGES[1:] + TF, intrinsics="130 130 79.5 59.5").frames[0].load().camera.fx == 130
 

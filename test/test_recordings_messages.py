@@ -9,7 +9,7 @@ import pytest
 from qsr.errors import RecordingError
 from qsr.frames.check import check_depth
 from qsr.frames.messages import to_rgbd
-from qsr.frames.topics import choose_camera, choose_world_frame
+from qsr.frames.topics import choose_cameras, choose_world_frame
 from qsr.geometry.camera import Camera
 from recording_writers import CAMERA, POSES, Messages, color_error, pose, render, whole
 
@@ -147,9 +147,9 @@ def test_one_depth_image_shows_a_wrong_unit():
     ],
 )
 def test_the_usual_drivers_topics_are_found(names):
-    camera = choose_camera(dict.fromkeys(names.split(), "sensor_msgs/msg/Image"))
+    camera, *others = choose_cameras(dict.fromkeys(names.split(), "sensor_msgs/msg/Image"))
     assert [camera.color, camera.depth] == names.split()[:2]
-    assert len(camera.others) == ("spot" in names)
+    assert len(others) == ("spot" in names)
 
 
 def test_world_frames_are_ranked():

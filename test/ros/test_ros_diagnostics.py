@@ -102,7 +102,7 @@ class TestOneMapper:
         assert not (home / "map").exists()
 
 
-def test_a_best_effort_camera_loses_no_frame_and_other_cameras_are_named(player, tmp_path):
+def test_a_best_effort_camera_loses_no_frame_and_another_cameras_trouble_is_named(player, tmp_path):
     best_effort = QoSProfile(depth=30, reliability=ReliabilityPolicy.BEST_EFFORT)
     player.qos = dict.fromkeys((COLOR, DEPTH, INFO), best_effort)
     player.publish({"/wrist/color/image_raw": Image(), "/wrist/depth/image_raw": Image()})
@@ -112,12 +112,12 @@ def test_a_best_effort_camera_loses_no_frame_and_other_cameras_are_named(player,
     player.wait(
         lambda: player.publish(player.messages(UNPOSED)) or player.spin(0.2) or player.count("received")
     )
-    player.wait(lambda: told(player, "silent"))
+    player.wait(lambda: told(player, f"{COLOR} is silent"))
     before = player.count("received")
     for _ in range(15):  # 23 MB at once
         player.publish(player.messages(UNPOSED))
     player.wait(lambda: player.count("received") == before + 15, timeout=20)
-    assert "color_topic:=/wrist/color/image_raw" in (tmp_path / "log").read_text()
+    assert "no CameraInfo for /wrist/color/image_raw" in (tmp_path / "log").read_text()
 
 
 @pytest.mark.parametrize(

@@ -62,6 +62,10 @@ def _print_text(report: "Report") -> None:
         rows["median depth"] = f"{report.median_depth:.2f} m"
     if report.view_agreement is not None:
         rows["views agree"] = f"{report.view_agreement:.0%}"
+    if len(report.cameras) > 1:
+        for number, (source, found) in enumerate(report.cameras.items(), 1):
+            agree = "" if found.view_agreement is None else f", views agree {found.view_agreement:.0%}"
+            rows[f"camera {number}"] = f"{source}: {found.frames} frames{agree}"
     if not report.problems:
         rows["up"] = f"({', '.join(f'{round(x, 3):g}' for x in report.up)}) in '{report.world_frame}'"
     for name, value in [*rows.items(), *(("warning", warning) for warning in report.warnings)]:

@@ -1,7 +1,7 @@
 """Where a bag's camera was: from TF, or from a pose or odometry topic."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,6 +24,14 @@ class Poses:
     world_frame: str
     origin: str
     warnings: tuple[str, ...] = ()
+    topic: str | None = None
+    body: str | None = None
+    """The frame whose pose `topic` gives; both are None for TF."""
+
+    @property
+    def choices(self) -> dict[str, str | None]:
+        """The settings that place another camera in the same way."""
+        return {"world_frame": self.world_frame, "pose_topic": self.topic, "pose_frame": self.body}
 
 
 def pose_topics(bag: BagFile) -> list[str]:
@@ -49,7 +57,7 @@ def find_poses(
         warnings = (
             (f"poses come from {topic}; --pose-topic chooses another: {listed(others)}",) if others else ()
         )
-        return Poses(poses.camera_to_world, poses.world_frame, poses.origin, warnings)
+        return replace(poses, warnings=warnings)
     target = (
         f"'{wanted}'" if wanted else "a world frame such as map or odom (name another with --world-frame)"
     )
@@ -132,4 +140,4 @@ def _from_topic(
     poses = tree.lookup(world, parent, stamps) @ poses
     if not np.isfinite(poses).all(axis=(1, 2)).any():
         raise _never(topic, stamps)
-    return Poses(poses, world, f"{topic}, as the pose of '{body}' in '{parent}'")
+    return Poses(poses, world, f"{topic}, as the pose of '{body}' in '{parent}'", topic=topic, body=body)

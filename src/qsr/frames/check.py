@@ -39,7 +39,9 @@ class Report:
     camera: Camera | None = None
     median_depth: float | None = None
     view_agreement: float | None = None
-    """The share of comparable points on which neighbouring views agree."""
+    """The share of comparable points on which neighbouring views agree; the lowest of any camera."""
+    cameras: dict[str, "CameraReport"] = field(default_factory=dict)
+    """By `Frame.source`. `camera` and `median_depth` above are those of the one with the most frames."""
     details: dict[str, str] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -47,6 +49,17 @@ class Report:
     def require_ok(self) -> None:
         if self.problems:
             raise RecordingError(f"{self.path} cannot be mapped: {'; '.join(self.problems)}")
+
+
+@dataclass
+class CameraReport:
+    frames: int
+    """Those with a pose."""
+    camera: Camera | None = None
+    median_depth: float | None = None
+    view_agreement: float | None = None
+    problem: str | None = None
+    warnings: list[str] = field(default_factory=list)
 
 
 def check_depth(depth: Floats) -> None:
@@ -82,24 +95,60 @@ def _examine(recording: Recording, frames: Sequence[Frame], report: Report) -> N
         raise RecordingError(f"none of its {report.frames} frames has a pose")
     if report.lost_poses:
         report.warnings.append(f"{report.lost_poses} of {report.frames} frames have no pose and are skipped")
-    poses = np.array([frame.camera_to_world for frame in frames])
-    for frame, pose in zip(frames, poses, strict=True):
-        _check_pose(pose, frame.stamp)
+    by_source: dict[str, list[Frame]] = {}
+    for frame in frames:
+        _check_pose(np.asarray(frame.camera_to_world), frame.stamp)
+        by_source.setdefault(frame.source, []).append(frame)
+    # Cameras that face different ways share no points, so each is compared with itself.
+    views, several = {}, len(by_source) > 1
+    for source, own in sorted(by_source.items(), key=lambda entry: -len(entry[1])):
+        report.cameras[source] = found = CameraReport(len(own))
+        where = f"camera '{source}': " * several
+        try:
+            views[source] = _examine_camera(own, found)
+        except RecordingError as error:
+            found.problem = str(error)
+            report.problems.append(f"{where}{error}")
+        report.warnings += [f"{where}{warning}" for warning in found.warnings]
+    main, *_ = report.cameras
+    report.camera, report.median_depth = report.cameras[main].camera, report.cameras[main].median_depth
+    rates = [found.view_agreement for found in report.cameras.values()]
+    report.view_agreement = min((rate for rate in rates if rate is not None), default=None)
+    if report.problems:
+        return
+    blind = [source for source, found in report.cameras.items() if found.median_depth is None]
+    if len(blind) == len(by_source):
+        raise RecordingError("the depth images hold no readings")
+    # A camera on a stowed arm sees nothing, and does no harm.
+    report.warnings += [f"camera '{source}': the depth images hold no readings" for source in blind]
+    _find_up(recording, [view for own in views.values() for view in own], _poses(by_source[main]), report)
 
+
+def _poses(frames: Sequence[Frame]) -> Floats:
+    return np.array([frame.camera_to_world for frame in frames])
+
+
+def _examine_camera(frames: Sequence[Frame], report: CameraReport) -> list[View]:
+    poses = _poses(frames)
     anchors = np.unique(np.linspace(0, max(len(frames) - 2, 0), _PAIRS).round().astype(int)).tolist()
     partners = {index: _partner(frames, poses, index) for index in anchors}
     views = {}
     for index in sorted({*partners, *partners.values()}):
         rgbd = frames[index].load()
         views[index], report.camera = View.of(rgbd, poses[index]), rgbd.camera
-    _check_scale(list(views.values()), report)
-    pairs = [(views[a], views[b]) for a, b in partners.items() if a != b]
-    _check_agreement(pairs, float(np.ptp(poses[:, :3, 3], axis=0).max()), report)
+    if (readings := np.concatenate([view.points[:, 2] for view in views.values()])).size:
+        _check_scale(readings, report)
+        pairs = [(views[a], views[b]) for a, b in partners.items() if a != b]
+        _check_agreement(pairs, float(np.ptp(poses[:, :3, 3], axis=0).max()), report)
+    return list(views.values())
+
+
+def _find_up(recording: Recording, views: Sequence[View], poses: Floats, report: Report) -> None:
     z_expected = recording.format.startswith("ros") and bool(choose_world_frame([recording.world_frame]))
     if recording.up:
         report.up = recording.up
         return
-    report.up, certain = estimate_up(list(views.values()), poses, z_expected=z_expected)
+    report.up, certain = estimate_up(views, poses, z_expected=z_expected)
     if not certain:
         report.warnings.append(
             "the views hardly show which way is up; if the map is on its side or head, give --up"
@@ -140,10 +189,7 @@ def _is_odd(median: float | None) -> bool:
     return median is not None and not 0.4 <= median <= 4.5
 
 
-def _check_scale(views: Sequence[View], report: Report) -> None:
-    readings = np.concatenate([view.points[:, 2] for view in views])
-    if not readings.size:
-        raise RecordingError("the depth images hold no readings")
+def _check_scale(readings: Floats, report: CameraReport) -> None:
     report.median_depth = float(np.median(readings))
     _check_median(report.median_depth, 0.1, 15)
     if _is_odd(report.median_depth):
@@ -153,7 +199,7 @@ def _check_scale(views: Sequence[View], report: Report) -> None:
         )
 
 
-def _check_agreement(pairs: agreement.Pairs, extent: float, report: Report) -> None:
+def _check_agreement(pairs: agreement.Pairs, extent: float, report: CameraReport) -> None:
     if not pairs:
         return
     given = agreement.measure(pairs)

@@ -57,3 +57,9 @@ class RecordingSettings(BaseModel):
     up: Direction | None = Field(
         default=None, description="The world's up: an axis such as z or -y, or three numbers."
     )
+
+    @property
+    def is_for_one_camera(self) -> bool:
+        """Whether they name or describe a camera, so that no other is read."""
+        topics = self.color_topic, self.depth_topic, self.camera_info_topic
+        return any((*topics, self.camera_frame, self.intrinsics, self.color_intrinsics))

@@ -1,4 +1,4 @@
-"""Choosing a camera's topics and the world frame by their names, for bags and for live nodes."""
+"""Choosing the cameras' topics and the world frame by their names, for bags and for live nodes."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -27,8 +27,11 @@ class CameraTopics:
     color_info: str | None
     depth_info: str | None
     """None where depth has no CameraInfo of its own."""
-    others: tuple[tuple[str, str], ...] = ()
-    """The colour and depth topics of the cameras that were not chosen."""
+
+    @property
+    def identity(self) -> tuple[frozenset[str], frozenset[str]]:
+        """The same for a camera's raw, rectified, aligned and compressed topics."""
+        return _identity(self.color), _identity(self.depth)
 
     @property
     def rectified(self) -> tuple[bool, bool]:
@@ -72,15 +75,15 @@ def image_topics(
     return colors, depths
 
 
-def choose_camera(
+def choose_cameras(
     topics: Mapping[str, str],
     *,
     color: str | None = None,
     depth: str | None = None,
     info: str | None = None,
     encodings: Mapping[str, str] | None = None,
-) -> CameraTopics:
-    """The best colour and depth pair in {name: type}, and their CameraInfo; named topics are kept."""
+) -> list[CameraTopics]:
+    """Each camera's best topics in {name: type}, the best camera first. Naming a topic chooses one camera."""
     colors, depths = image_topics(topics, encodings)
     colors = [named_topic(color, topics, "image", *IMAGE_TYPES)] if color else colors
     depths = [named_topic(depth, topics, "image", *IMAGE_TYPES)] if depth else depths
@@ -92,16 +95,22 @@ def choose_camera(
         raise RecordingError(
             f"there is no {lacking} image topic (image topics: {listed(of_type(topics, *IMAGE_TYPES))})"
         )
-    cameras: dict[frozenset[str], tuple[str, str]] = {}
+    named_info = named_topic(info, topics, "CameraInfo", "CameraInfo") if info else None
+    if named_info:
+        pairs.sort(key=lambda pair: _info(pair[0], topics) != named_info)
+    cameras: list[CameraTopics] = []
     for pair in pairs:
-        if _mismatch(*pair) == _mismatch(*pairs[0]):
-            cameras.setdefault(_identity(pair[0]) | _identity(pair[1]), pair)
-    (color, depth), *others = cameras.values()
-    color_info = named_topic(info, topics, "CameraInfo", "CameraInfo") if info else _info(color, topics)
-    depth_info = _info(depth, topics)
-    return CameraTopics(
-        color, depth, color_info, None if depth_info == color_info else depth_info, tuple(others)
-    )
+        color_info, depth_info = named_info or _info(pair[0], topics), _info(pair[1], topics)
+        camera = CameraTopics(*pair, color_info, None if depth_info == color_info else depth_info)
+        shares_a_sensor = any(
+            mine == theirs
+            for other in cameras
+            for mine, theirs in zip(camera.identity, other.identity, strict=True)
+        )
+        # Names that match worse than the best pair's are one camera's colour with another's depth.
+        if not shares_a_sensor and _mismatch(*pair) == _mismatch(*pairs[0]):
+            cameras.append(camera)
+    return cameras[:1] if color or depth or info else cameras
 
 
 def info_topic(image_topic: str) -> str:

@@ -1,5 +1,6 @@
-"""Finding a camera's topics and pairing its images."""
+"""Subscribing to one camera and pairing its images."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Callable
@@ -13,19 +14,17 @@ from rclpy.duration import Duration
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo
 
-from qsr.errors import RecordingError
 from qsr.frames.check import check_depth
 from qsr.frames.frame import Rgbd
 from qsr.frames.messages import stamp_of, to_rgbd
 from qsr.frames.settings import RecordingSettings
-from qsr.frames.topics import CameraTopics, choose_camera, listed, of_type
+from qsr.frames.topics import CameraTopics, listed, of_type
 from qsr.frames.trajectory import MAX_SKEW
 from qsr.frames.transforms import frame_name
 from qsr.geometry.arrays import Floats
-from qsr_ros.topics import PATIENCE, Input, published_topics, resolved
+from qsr_ros.topics import PATIENCE, Input
 
 _PAIRING_QUEUE = 30
-_DISCOVERY = 3.0  # seconds; Fast DDS often takes over two, and until then every topic is missing
 
 
 @dataclass(frozen=True)
@@ -59,38 +58,43 @@ class CameraInput:
         self,
         node: Node,
         settings: RecordingSettings,
+        topics: CameraTopics,
+        graph: dict[str, str],
         on_capture: Callable[[Capture], None],
         on_rewind: Callable[[], None],
     ) -> None:
-        self._node, self._settings = node, settings
+        self._settings = settings
         self._on_capture, self._on_rewind = on_capture, on_rewind
-        self.topics: CameraTopics | None = None
+        self.topics, self._paired = topics, -math.inf
         self._inputs: dict[str, Input] = {}
-        self._graph: dict[str, str] | None = None
         self._refusal = ""
-        self._started, self._paired = time.monotonic(), -PATIENCE
         self._restart_pairing()
+        if not topics.color_info and not settings.intrinsics:
+            self._refusal = (
+                f"there is no CameraInfo for {topics.color}; give --intrinsics, "
+                f"or --camera-info-topic (the choices are: {listed(of_type(graph, 'CameraInfo'))})"
+            )
+            return
+        for role, name in (("color", topics.color), ("depth", topics.depth)):
+            self._inputs[role] = Input(node, name, graph[name], partial(self._on_image, role))
+        for role, info in (("color_info", topics.color_info), ("depth_info", topics.depth_info)):
+            if info and not settings.intrinsics:
+                self._inputs[role] = Input(node, info, graph[info], once=True)
+        node.get_logger().info(f"reading {topics.color} and {topics.depth}")
 
-    def refresh(self) -> None:
-        """Follow the ROS graph: drivers start late, restart and change their QoS."""
+    def match_publishers(self) -> None:
         for source in self._inputs.values():
             source.match_publishers()
-        if self._flowing:
-            return
-        previous, self._graph = self._graph, published_topics(self._node, "sensor_msgs")
-        # A driver's topics appear one by one, and the first pair is seldom the best.
-        if self._graph == previous:
-            try:
-                self._subscribe(self._choose(self._graph), self._graph)
-                self._refusal = ""
-            except RecordingError as error:
-                self._refusal = str(error)
+
+    def close(self) -> None:
+        for source in self._inputs.values():
+            source.close()
 
     def problems(self) -> list[str]:
-        if self._flowing:
+        if self.flowing:
             return []
-        if self._refusal or not self.topics:
-            return [self._refusal] if time.monotonic() - self._started > _DISCOVERY else []
+        if self._refusal:
+            return [self._refusal]
         if silent := [problem for source in self._inputs.values() if (problem := source.silence())]:
             return silent
         color, depth = self._inputs["color"], self._inputs["depth"]
@@ -103,41 +107,12 @@ class CameraInput:
         ]
 
     @property
-    def _flowing(self) -> bool:
+    def flowing(self) -> bool:
         return time.monotonic() - self._paired < PATIENCE
 
-    def _choose(self, graph: dict[str, str]) -> CameraTopics:
-        settings = self._settings
-        named = (settings.color_topic, settings.depth_topic, settings.camera_info_topic)
-        color, depth, info = (resolved(self._node, name) for name in named)
-        # In a namespace, another robot's camera is not ours.
-        prefix = self._node.get_namespace().rstrip("/") + "/"
-        if any(name.startswith(prefix) for name in graph) and not any(named):
-            graph = {name: kind for name, kind in graph.items() if name.startswith(prefix)}
-        topics = choose_camera(graph, color=color, depth=depth, info=info)
-        if not topics.color_info and not settings.intrinsics:
-            raise RecordingError(
-                f"there is no CameraInfo for {topics.color}; give --intrinsics, "
-                f"or --camera-info-topic (the choices are: {listed(of_type(graph, 'CameraInfo'))})"
-            )
-        return topics
-
-    def _subscribe(self, topics: CameraTopics, graph: dict[str, str]) -> None:
-        if topics == self.topics:
-            return
-        for source in self._inputs.values():
-            source.close()
-        self.topics, self._inputs = topics, {}
-        for role, name in (("color", topics.color), ("depth", topics.depth)):
-            self._inputs[role] = Input(self._node, name, graph[name], partial(self._on_image, role))
-        for role, info in (("color_info", topics.color_info), ("depth_info", topics.depth_info)):
-            if info and not self._settings.intrinsics:
-                self._inputs[role] = Input(self._node, info, graph[info], once=True)
-        self._restart_pairing()
-        self._node.get_logger().info(f"reading {topics.color} and {topics.depth}")
-        if topics.others:
-            choices = "; ".join(f"color_topic:={c} depth_topic:={d}" for c, d in topics.others)
-            self._node.get_logger().warning(f"there are several cameras; the others are: {choices}")
+    @property
+    def has_delivered(self) -> bool:
+        return self._paired > -math.inf
 
     def _restart_pairing(self) -> None:
         self._filters = {"color": SimpleFilter(), "depth": SimpleFilter()}
@@ -160,7 +135,7 @@ class CameraInput:
         return float(min([MAX_SKEW, *(0.6 * period for period in periods if period > 0)]))
 
     def _on_pair(self, color: Any, depth: Any) -> None:
-        if not self.topics or any(source.latest is None for source in self._inputs.values()):
+        if any(source.latest is None for source in self._inputs.values()):
             return
         self._paired = time.monotonic()
         self._on_capture(Capture(color, depth, *self._calibration(), self.topics.rectified, self._paired))

@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import partial
 
 from rclpy.node import Node
@@ -11,8 +12,10 @@ from qsr.errors import RecordingError
 from qsr.frames.frame import Frame
 from qsr.frames.messages import stamp_of
 from qsr.frames.settings import RecordingSettings
+from qsr.frames.topics import CameraTopics
 from qsr.frames.transforms import frame_name
-from qsr_ros.camera import CameraInput, Capture
+from qsr_ros.camera import Capture
+from qsr_ros.cameras import Cameras
 from qsr_ros.node import every
 from qsr_ros.poses import Locator, PoseInput
 from qsr_ros.topics import PATIENCE
@@ -22,76 +25,102 @@ _MOST_WAITING = 100
 _TRIAL_PERIOD = 1.0
 
 
+@dataclass
+class _Lane:
+    """One camera's frames that wait for a pose, and its troubles, which hold up no other camera."""
+
+    waiting: deque[Capture] = field(default_factory=lambda: deque(maxlen=_MOST_WAITING))
+    optical_frame: str = ""
+    image_problem: str = ""
+    pose_problem: str = ""
+    next_trial: float = 0.0
+    unposed_since: float | None = None
+
+    def problems(self) -> list[str]:
+        overdue = self.unposed_since is not None and time.monotonic() - self.unposed_since > PATIENCE + 0.2
+        return [problem for problem in (self.image_problem, self.pose_problem * overdue) if problem]
+
+
 class FrameFeed:
-    """Calls `on_frame`, in order, for each frame that has a pose. Frames decode when they are loaded."""
+    """Calls `on_frame` for each frame that has a pose, each camera's in order. They decode when loaded."""
 
     def __init__(
         self, node: Node, settings: RecordingSettings, world: str | None, on_frame: Callable[[Frame], None]
     ) -> None:
         self._settings, self._on_frame = settings, on_frame
         self.poses = PoseInput(node, settings, world)
-        self.camera = CameraInput(node, settings, self._on_capture, self._rewind)
+        self.cameras = Cameras(node, settings, self._on_capture, self._rewind)
         self.received = self.posed = 0
-        self._waiting: deque[Capture] = deque(maxlen=_MOST_WAITING)
-        self._image_problem = self._pose_problem = ""
-        self._next_trial = 0.0
-        self._unposed_since: float | None = None
+        self._lanes: dict[CameraTopics, _Lane] = {}
         every(node, 0.25, self._refresh)
         every(node, 0.1, self._place_waiting)
 
     def problems(self) -> list[str]:
-        overdue = self._unposed_since is not None and time.monotonic() - self._unposed_since > PATIENCE + 0.2
-        found = [self._image_problem, self._pose_problem if overdue else "", *self.camera.problems()]
-        return [problem for problem in found if problem]
+        found = [
+            f"{topics.color}: " * (len(self._lanes) > 1) + problem
+            for topics, lane in self._lanes.items()
+            for problem in lane.problems()
+        ]
+        return found + self.cameras.problems()
 
     def _refresh(self) -> None:
-        self.camera.refresh()
+        self.cameras.refresh()
+        self._lanes = {c.topics: self._lanes.get(c.topics) or _Lane() for c in self.cameras.inputs}
         self.poses.refresh()
 
     def _rewind(self) -> None:
-        self._waiting.clear()
+        for lane in self._lanes.values():
+            lane.waiting.clear()
         self.poses.rewind()
 
-    def _on_capture(self, capture: Capture) -> None:
+    def _on_capture(self, topics: CameraTopics, capture: Capture) -> None:
         self.received += 1
+        lane = self._lanes.setdefault(topics, _Lane())
         # Decoding one now and then finds a bad stream at once, though the models may take a minute to load.
-        if capture.arrived >= self._next_trial:
+        if capture.arrived >= lane.next_trial:
             try:
                 capture.decode(self._settings.depth_scale)
-                self._image_problem, self._next_trial = "", capture.arrived + _TRIAL_PERIOD
+                lane.image_problem, lane.next_trial = "", capture.arrived + _TRIAL_PERIOD
             except RecordingError as error:
-                self._image_problem = str(error)
+                lane.image_problem = str(error)
                 return
-        self._waiting.append(capture)
+        lane.waiting.append(capture)
 
     def _place_waiting(self) -> None:
         """Pass on the frames whose pose has come. Those that a later one overtakes will never have one."""
-        if not self._waiting:
-            return
-        self._unposed_since = self._unposed_since or self._waiting[0].arrived
-        try:
-            camera = self._optical_frame(self._waiting[-1])
-            self._place(camera, self.poses.locator(camera))
-        except RecordingError as error:
-            self._pose_problem = str(error)
-        while self._waiting and time.monotonic() - self._waiting[0].arrived > _POSE_WAIT:
-            self._waiting.popleft()
+        frames: list[Frame] = []
+        for lane in self._lanes.values():
+            if not lane.waiting:
+                continue
+            lane.unposed_since = lane.unposed_since or lane.waiting[0].arrived
+            lane.optical_frame = self._optical_frame(lane.waiting[-1])
+            main = next((other.optical_frame for other in self._lanes.values() if other.optical_frame), "")
+            try:
+                frames += self._place(lane, self.poses.locator(lane.optical_frame, main))
+            except RecordingError as error:
+                lane.pose_problem = str(error)
+            while lane.waiting and time.monotonic() - lane.waiting[0].arrived > _POSE_WAIT:
+                lane.waiting.popleft()
+        for frame in sorted(frames, key=lambda frame: frame.stamp):
+            self._on_frame(frame)
 
     def _optical_frame(self, capture: Capture) -> str:
         color, depth = capture.frames
         return frame_name(self._settings.camera_frame or (depth if self.poses.knows(depth) else color))
 
-    def _place(self, camera: str, locate: Locator) -> None:
-        for capture in list(self._waiting):
+    def _place(self, lane: _Lane, locate: Locator) -> list[Frame]:
+        frames = []
+        for capture in list(lane.waiting):
             stamp = capture.depth.header.stamp
             try:
                 pose = locate(stamp)
                 offset = self.poses.offset(*capture.frames, stamp) if capture.depth_info else None
             except RecordingError as error:
-                self._pose_problem = str(error)
+                lane.pose_problem = str(error)
                 continue
-            while self._waiting.popleft() is not capture:
+            while lane.waiting.popleft() is not capture:
                 pass
-            self.posed, self._unposed_since = self.posed + 1, None
+            self.posed, lane.unposed_since = self.posed + 1, None
             load = partial(capture.decode, self._settings.depth_scale, offset)
-            self._on_frame(Frame(stamp_of(capture.depth), pose, load, camera or "camera"))
+            frames.append(Frame(stamp_of(capture.depth), pose, load, lane.optical_frame or "camera"))
+        return frames

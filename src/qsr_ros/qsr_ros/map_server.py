@@ -9,9 +9,9 @@ from visualization_msgs.msg import MarkerArray
 
 from qsr.errors import InputError, QsrError
 from qsr.geometry.arrays import Vector
+from qsr.scene import corrections
 from qsr.scene.folder import DATABASE_NAME
-from qsr.scene.operations import PERSON, Add, Edit, Operation, Remove
-from qsr.scene.records import ObjectId, checked_object
+from qsr.scene.records import ObjectId
 from qsr.scene.scene_map import SceneMap
 from qsr.scene.store import MapStore
 from qsr.scene.text_mirror import TEXT_NAME
@@ -20,6 +20,7 @@ from qsr_ros.node import every
 from qsr_ros.topics import LATCHED
 
 SNAPSHOT_PERIOD = 1.0
+NO_MAP = "there is no map yet: it begins with the first camera frame that has a pose"
 
 
 class MapServer:
@@ -69,29 +70,27 @@ class MapServer:
 
     def _on_edit(self, request: srv.Edit.Request, response: srv.Edit.Response) -> srv.Edit.Response:
         if not self.store:
-            response.error_code = response.NO_MAP
-            response.error_msg = "there is no map yet: it begins with the first camera frame that has a pose"
+            response.error_code, response.error_msg = response.NO_MAP, NO_MAP
             return response
         try:
-            operation = _operation(request, self.store)
-            self.store.commit([operation], author=PERSON)
-            response.id = str(operation.object.id if isinstance(operation, Add) else operation.id)
+            response.id = str(_correct(request, self.store))
         except QsrError as error:
             response.error_code, response.error_msg = response.REFUSED, str(error)
         response.revision = self.store.scene.revision
         return response
 
 
-def _operation(request: srv.Edit.Request, store: MapStore) -> Operation:
+def _correct(request: srv.Edit.Request, store: MapStore) -> ObjectId:
     kind, fields = request.operation.upper(), convert.object_fields(request.object, request.fields)
     id: ObjectId = request.object.id
     if kind == msg.MapUpdate.ADD:
-        new = {"id": id or store.new_id(), "center": convert.xyz(request.object.center), **fields}
-        return Add(checked_object(new, "cannot add the object"), request.reason)
+        new = {**({"id": id} if id else {}), "center": convert.xyz(request.object.center), **fields}
+        return corrections.add_object(store, new, reason=request.reason).id
     if kind == msg.MapUpdate.REMOVE:
-        return Remove(id, request.merged_into or None, request.reason)
+        corrections.remove_object(store, id, merged_into=request.merged_into or None, reason=request.reason)
+        return id
     if kind != msg.MapUpdate.EDIT:
         raise InputError(f"the operation must be ADD, EDIT or REMOVE, not {request.operation!r}")
     if not fields:
         raise InputError("the EDIT sets no field; to set one to its default, name it in `fields`")
-    return Edit(id, fields, request.reason)
+    return corrections.edit_object(store, id, fields, reason=request.reason).id

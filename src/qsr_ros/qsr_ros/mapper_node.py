@@ -17,6 +17,8 @@ from qsr_ros.feed import FrameFeed
 from qsr_ros.health import Health
 from qsr_ros.map_server import SNAPSHOT_PERIOD, MapServer
 from qsr_ros.node import QsrNode, every, run
+from qsr_ros.robot_pose import RobotPose
+from qsr_ros.teacher import Teacher
 from qsr_ros.topics import LATCHED
 from qsr_ros.worker import Worker
 
@@ -46,6 +48,14 @@ class MapperNode(QsrNode):
         else:
             self.get_logger().info(f"the first frame will begin a map in {self.map_folder}")
         self._feed = FrameFeed(self, recording, world, self._on_frame)
+        robot = RobotPose(self, str(self.parameter("robot_frame", "")), self._feed.poses.buffer)
+        self._teacher = Teacher(
+            self,
+            self._server,
+            self._feed.poses,
+            robot,
+            lambda: self._worker.unplaced if self._worker else None,
+        )
         self._health = Health(self)
         every(self, 0.5, self._report)
 
@@ -111,12 +121,14 @@ class MapperNode(QsrNode):
         problems = [*feed.problems(), *(worker.problems() if worker else ())]
         if store and store.text_problem:
             problems.append(store.text_problem)
-        topics = feed.camera.topics
+        cameras = feed.cameras.inputs
         values = {
             "map": self.map_folder,
             "frame": feed.poses.world or "",
-            "color_topic": topics.color if topics else "",
-            "depth_topic": topics.depth if topics else "",
+            "color_topic": ", ".join(camera.topics.color for camera in cameras),
+            "depth_topic": ", ".join(camera.topics.depth for camera in cameras),
+            "cameras": len(cameras),
+            "cameras_sending": sum(camera.flowing for camera in cameras),
             "received": feed.received,
             "posed": feed.posed,
             "backlog": len(self._backlog),

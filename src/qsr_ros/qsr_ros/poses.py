@@ -75,6 +75,11 @@ class PoseInput:
         elif self._settings.pose_topic:
             self._subscribe(resolved(self._node, self._settings.pose_topic) or "")
 
+    @property
+    def buffer(self) -> Buffer:
+        """For others in the node: a second listener would double the cost of TF."""
+        return self._tf
+
     def rewind(self) -> None:
         """Forget the moving transforms, which would make the earlier ones that follow look stale."""
         self._tf.clear()
@@ -87,8 +92,11 @@ class PoseInput:
     def knows(self, frame: str) -> bool:
         return frame in self._tf.tree.frames
 
-    def locator(self, camera: str) -> Locator:
-        """How to find poses of the optical frame `camera`. Raises RecordingError while nothing places it."""
+    def locator(self, camera: str, main: str) -> Locator:
+        """How to find poses of the optical frame `camera`. Raises RecordingError while nothing places it.
+
+        A pose topic that names no frame is read as for the camera `main`, so that all cameras read it alike.
+        """
         self._first_asked = self._first_asked or time.monotonic()
         settled = time.monotonic() - self._first_asked > PATIENCE
         if not self._settings.pose_topic:
@@ -103,7 +111,7 @@ class PoseInput:
                 self._subscribe(choices[0])
             if not self._topic:
                 raise self._lost(camera, choices)
-        return self._topic_locator(camera)
+        return self._topic_locator(camera, main)
 
     def _keep(self, worlds: list[str]) -> str:
         if not self.world:
@@ -142,14 +150,14 @@ class PoseInput:
             stamped.transform = Transform(translation=translation, rotation=pose.orientation)
         self._from_topic.set_transform(stamped, "pose topic")
 
-    def _topic_locator(self, camera: str) -> Locator:
+    def _topic_locator(self, camera: str, main: str) -> Locator:
         if not self._topic:
             raise RecordingError(self._refusal or "looking for the pose topic")
         topic, latest, tree = self._topic.topic, self._topic.latest, self._tf.tree
         if latest is None:
             raise RecordingError(self._topic.silence() or f"waiting for {topic}")
         named = self._settings.pose_frame or getattr(latest, "child_frame_id", "")
-        parent, body = _parent(latest), frame_name(named) or posed_frame(topic, tree, camera)
+        parent, body = _parent(latest), frame_name(named) or posed_frame(topic, tree, main)
         if body not in tree.routes(camera):
             raise no_path(tree, camera, f"'{body}', whose pose {topic} gives (or --pose-frame)")
         if (world := self._keep([parent])) not in tree.routes(parent):

@@ -18,10 +18,10 @@ _FRESH_SECONDS = 2.0
 class RobotPose:
     """Of `frame`, whose x is forward. An empty name tries the usual ones, and "none" leaves TF alone."""
 
-    def __init__(self, node: Node, frame: str) -> None:
-        self._clock, self._tf = node.get_clock(), Buffer()
+    def __init__(self, node: Node, frame: str, shared: Buffer | None = None) -> None:
+        self._clock, self._tf = node.get_clock(), shared or Buffer()
         self._frames = () if frame == "none" else (frame_name(frame),) if frame else _USUAL_FRAMES
-        self._listener = TransformListener(self._tf, node) if self._frames else None
+        self._listener = TransformListener(self._tf, node) if self._frames and not shared else None
 
     def viewpoint(self, scene: SceneMap) -> tuple[float, float, float, float] | None:
         """x, y, z and heading in the map's frame, or None while TF has no fresh pose."""

@@ -30,6 +30,8 @@ class Worker:
         self.state = LOADING
         self.mapped = self._steps = 0
         self._refusal, self._refused_at = "", 0.0
+        self.unplaced: str | None = None
+        """Why frames cannot be placed in the stored map yet."""
         self._failure: Exception | None = None
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="mapper", daemon=True)
@@ -40,7 +42,7 @@ class Worker:
         if self._failure:
             raise self._failure
         recent = time.monotonic() - self._refused_at < _PROBLEM_SECONDS
-        return [self._refusal] if self._refusal and recent else []
+        return [problem for problem in (self.unplaced, self._refusal * recent) if problem]
 
     def finish(self) -> bool:
         """Ask for the backlog to be mapped and the map closed, and say whether that is done."""
@@ -53,6 +55,7 @@ class Worker:
         try:
             with closing(self._open_mapper()) as mapper:
                 while self._step(mapper):
+                    self.unplaced = mapper.problem
                     self._on_progress(mapper, self._steps)
                 self.state = FINISHING
                 mapper.finish()
