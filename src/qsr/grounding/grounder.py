@@ -10,13 +10,14 @@ import numpy as np
 
 from qsr.errors import InputError, LlmError
 from qsr.geometry.arrays import Ints
-from qsr.grounding import tokens
+from qsr.grounding import past, tokens
 from qsr.grounding.answer import Answer
 from qsr.grounding.choosing import choose
 from qsr.grounding.index import SceneIndex
 from qsr.grounding.layout import unit
 from qsr.grounding.meaning import Meaning
 from qsr.grounding.parser import parse
+from qsr.grounding.past_questions import read_past
 from qsr.grounding.program import Program, Thing
 from qsr.grounding.retrieval import Retriever
 from qsr.grounding.settings import GroundingSettings
@@ -85,10 +86,21 @@ class Grounder:
         `among` limits the answer to these ids, such as those of an `ambiguous` answer.
         """
         pose = None if viewpoint is None else _checked_viewpoint(viewpoint)
-        ids = None if among is None else _current_ids(scene, among)
+        given = None if among is None else _checked_ids(among)
         if len(text) > LONGEST_QUESTION:
             reply = f"That is {len(text):,} characters long. Please ask in {LONGEST_QUESTION:,} or fewer."
             return Answer("not_found", reply, scene.frame, scene.revision)
+        if question := read_past(text):
+            return past.recall(
+                scene, question, given, lambda of, what, ids: self._answer(of, what, pose, ids, of is scene)
+            )
+        # Follows merges, and drops the objects that have gone since an earlier answer.
+        ids = None if given is None else {item.id for item in map(scene.get, given) if item is not None}
+        return past.with_age(self._ask_of_present(scene, text, pose, ids), scene)
+
+    def _ask_of_present(
+        self, scene: SceneMap, text: str, pose: tuple[float, ...] | None, ids: set[ObjectId] | None
+    ) -> Answer:
         if self._llm is None or not text.strip():
             return self._answer(scene, text, pose, ids)
         try:
@@ -114,9 +126,10 @@ class Grounder:
         question: str | Program,
         pose: tuple[float, ...] | None,
         ids: set[ObjectId] | None,
+        keep_index: bool = True,
     ) -> Answer:
         with self._lock:
-            index, meaning = self._prepared(scene)
+            index, meaning = self._prepared(scene, keep_index)
             program, speaker = _read(question, index, meaning), _speaker(pose, index)
             if program.target == Thing() and program.ask != "all":
                 verdict = Verdict("not_found", _NOTHING_ASKED)
@@ -139,11 +152,13 @@ class Grounder:
     def _solver(self, index: SceneIndex, meaning: Meaning, speaker: Speaker) -> Solver:
         return Solver(index, Retriever(index, meaning, self._calibration), self._calibration, speaker)
 
-    def _prepared(self, scene: SceneMap) -> tuple[SceneIndex, Meaning]:
+    def _prepared(self, scene: SceneMap, keep_index: bool = True) -> tuple[SceneIndex, Meaning]:
         if self._knowledge is None or self._knowledge[0] != scene.terms:
             vocabulary = load_vocabulary(extra_terms=[*scene.terms, *self._own_terms])
             self._knowledge, self._index = (scene.terms, vocabulary, Meaning(vocabulary, self._models)), None
         _, vocabulary, meaning = self._knowledge
+        if not keep_index:
+            return SceneIndex(scene, vocabulary), meaning
         if self._index is None or self._index.scene is not scene or not self._index.catch_up():
             self._index = SceneIndex(scene, vocabulary)
         return self._index, meaning
@@ -173,11 +188,10 @@ def _rows(ids: set[ObjectId], index: SceneIndex) -> Ints:
     return np.array([index.row_of[id] for id in ids if id in index.row_of], np.intp)
 
 
-def _current_ids(scene: SceneMap, ids: Iterable[ObjectId]) -> set[ObjectId]:
-    """Follows merges, and drops the objects that have gone since an earlier answer."""
+def _checked_ids(ids: Iterable[ObjectId]) -> list[ObjectId]:
     if isinstance(ids, str | int):
         raise InputError(f"among is a list of ids, such as [{ids!r}]")
-    return {item.id for item in map(scene.get, ids) if item is not None}
+    return list(ids)
 
 
 def _checked_viewpoint(viewpoint: Iterable[float]) -> tuple[float, ...]:

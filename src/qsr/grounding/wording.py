@@ -68,8 +68,12 @@ def related(relation: Relation, anchor: str = "") -> str:
 
 
 def located(item: SceneObject) -> str:
-    room = f" in {_room(item.room)}" if item.room else ""
-    return f"the {item.label} (id {item.id}){room} at ({', '.join(f'{value:.2f}' for value in item.center)})"
+    return f"the {item.label} (id {item.id}) {place(item)}"
+
+
+def place(item: SceneObject) -> str:
+    room = f"in {_room(item.room)} " if item.room else ""
+    return f"{room}at ({', '.join(f'{value:.2f}' for value in item.center)})"
 
 
 def _room(name: str) -> str:

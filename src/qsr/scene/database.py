@@ -162,6 +162,11 @@ class Database:
             raise CorruptMapError(f"{self.path} is damaged (it has no {key})")
         return json.loads(stored)
 
+    def get_or(self, key: str, default: object) -> Any:
+        """For a key that a map has only once it is needed."""
+        stored = self.value("SELECT value FROM meta WHERE key = ?", key)
+        return default if stored is None else json.loads(stored)
+
     def set(self, key: str, value: object) -> None:
         self.run(
             "INSERT INTO meta VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value",

@@ -11,6 +11,7 @@ from qsr.errors import MapError, QsrError
 from qsr.scene import folder, ledger
 from qsr.scene.database import CorruptMapError, Database
 from qsr.scene.folder import DATABASE_NAME
+from qsr.scene.history import History
 from qsr.scene.map_files import read_map_file
 from qsr.scene.scene_map import SceneMap
 from qsr.scene.swapping import Signature, settled_signature, signature
@@ -40,7 +41,8 @@ class DatabaseFollower:
         self._stamp = database.stamp()
         with database.reading():
             self._load(scene, least_revision)
-            scene.terms = tuple(database.get("terms"))
+            scene.terms, scene.problem = tuple(database.get("terms")), database.get_or("problem", None)
+        scene.history = self.history = History(database.path)
 
     def _load(self, scene: SceneMap, least_revision: int) -> None:
         database = self.database
@@ -67,6 +69,7 @@ class DatabaseFollower:
                     self._revision += behind
                 if (terms := tuple(database.get("terms"))) != scene.terms:
                     scene.terms = terms
+                scene.problem = database.get_or("problem", None)
             self._stamp = stamp
             return (scene.revision, scene.terms) != before
 
@@ -106,6 +109,7 @@ class PathFollower:
                 return True
         except CorruptMapError:
             pass  # Opening it afresh recovers it, and says so.
+        follower.history.close()
         follower.database.close()
         self._live, self._seen = None, ()
         return False
@@ -128,6 +132,7 @@ class PathFollower:
         with collector_paused():
             read = read_map_file(text)
         objects = {str(item.id): item for item in read.objects}
+        scene.history = None
         scene._reset(objects, {}, read.header, max(read.header.revision or 0, least_revision))
 
     def _recover(self, cause: str) -> bool:

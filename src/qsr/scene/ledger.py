@@ -12,6 +12,7 @@ from pydantic import TypeAdapter
 from qsr.errors import MapError
 from qsr.scene.database import Database
 from qsr.scene.operations import Add, Change, Edit, Operation, Remove
+from qsr.scene.reasons import DUPLICATE, RETRACTED
 from qsr.scene.records import ObjectId, SceneObject, differing_fields, id_number
 
 _RECORDS = TypeAdapter(list[SceneObject])
@@ -74,26 +75,60 @@ def touched_since(database: Database, revision: int) -> tuple[dict[str, SceneObj
     return objects, {key: heir for key, _, heir in rows if heir is not None}
 
 
-def oldest_revision(database: Database) -> int:
-    """The earliest revision that the log reaches back to."""
+def first_revision(database: Database) -> int:
+    """The earliest revision that the log reaches back to, though maybe without its refinements."""
     first = database.value("SELECT min(revision) FROM operations")
-    return int(database.get("revision") if first is None else first - 1)
+    return int(database.get_or("history_from", database.get("revision") if first is None else first - 1))
 
 
-def changes_since(database: Database, revision: int) -> list[Change]:
-    state, _ = touched_since(database, revision)
+def oldest_revision(database: Database) -> int:
+    """The earliest revision after which the log has every operation."""
+    return int(database.get_or("whole_from", None) or first_revision(database))
+
+
+def revision_at(database: Database, moment: float) -> int:
+    """The revision that the map had at that time, or the first that the log knows."""
+    found = database.value(
+        "SELECT revision FROM operations WHERE time <= ? ORDER BY revision DESC LIMIT 1", moment
+    )
+    return first_revision(database) if found is None else int(found)
+
+
+def changes_since(database: Database, revision: int, id: ObjectId | None = None) -> list[Change]:
+    """Of all objects or of one, oldest first."""
+    if id is None:
+        state, _ = touched_since(database, revision)
+        return _read_backwards(database, state, "revision > ?", revision)[::-1]
+    state = {str(id): find(database, id)}
+    return _read_backwards(database, state, "key = ? AND revision > ?", str(id), revision)[::-1]
+
+
+def last_removals(database: Database, most: int) -> list[Change]:
+    """Of the objects that were there and have gone, newest first."""
+    condition = (
+        "kind = 'remove' AND merged_into IS NULL AND reason NOT IN (?, ?)"
+        " AND revision = (SELECT max(revision) FROM operations AS same WHERE same.key = operations.key)"
+    )
+    return _read_backwards(database, {}, condition, DUPLICATE, RETRACTED, most=most)
+
+
+def _read_backwards(
+    database: Database, state: dict[str, SceneObject | None], condition: str, *values: object, most: int = -1
+) -> list[Change]:
+    """`state` starts as the present of the objects concerned."""
     changes = []
     for number, author, when, kind, key, reason, undo, heir in database.run(
         "SELECT revision, author, time, kind, key, reason, undo, merged_into FROM operations"
-        " WHERE revision > ? ORDER BY revision DESC",
-        revision,
+        f" WHERE {condition} ORDER BY revision DESC LIMIT ?",
+        *values,
+        most,
     ).fetchall():
         after = state.get(key)
         before = None if kind == "add" else SceneObject.model_validate(dict(after or ()) | json.loads(undo))
         state[key] = before
         operation = _operation(before, after, reason, None if heir is None else json.loads(heir))
         changes.append(Change(number, author, when, operation, before, after))
-    return changes[::-1]
+    return changes
 
 
 def objects_at(database: Database, revision: int) -> dict[str, SceneObject]:
@@ -161,6 +196,11 @@ class Batch:
             alias = None if heir is None else str(heir)
             self.database.run("UPDATE objects SET record = NULL, merged_into = ? WHERE key = ?", alias, key)
             self.database.run("DELETE FROM evidence WHERE key = ?", key)
+            self.database.run(  # A sighting of its duplicate was one of the heir.
+                "UPDATE objects SET seen = (SELECT max(seen) FROM objects WHERE key IN (?1, ?2))"
+                " WHERE key = ?1",
+                *(alias, key),
+            )
         revision = self._first + len(self.changes)
         self.database.run(
             "INSERT INTO operations (revision, batch, author, time, kind, key, reason, undo, merged_into)"

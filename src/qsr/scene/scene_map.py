@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, ItemsView, Iterable, Iterator, Mapping, ValuesView
 from typing import Any
 
+from qsr.scene.history import History
 from qsr.scene.object_list import objects_from_dicts
 from qsr.scene.records import Axes, ObjectId, SceneObject, checked_axes
 
@@ -19,8 +20,12 @@ class SceneMap:
     def __init__(self, objects: Iterable[SceneObject] = (), axes: Axes | None = None) -> None:
         self.terms: Terms = ()
         """The user's own vocabulary entries that the map was built with."""
+        self.problem: str | None = None
+        """Set while the map's positions are known not to hold in the robot's present frame."""
         self.revision = 0
         """Grows whenever an object changes, even when the map on disk is replaced by a younger one."""
+        self.history: History | None = None
+        """None unless the map comes from a `map.db`."""
         self._axes = axes or Axes()
         self._objects = {str(item.id): item for item in objects}
         self._aliases: dict[str, str] = {}

@@ -5,6 +5,7 @@ The `*_row` functions check and pack before a transaction begins; the others run
 
 import json
 import time
+from typing import cast
 
 import numpy as np
 
@@ -18,6 +19,9 @@ Cell = tuple[int, int, int]
 Row = tuple[object, ...]
 
 _EVIDENCE = "keyframe, last_seen, embedding_model, embedding_shape, embedding, voxels, thumbnail"
+_EARLIEST_DATE = 1e9
+"""September 2001. Smaller stamps count from the start of a recording, a simulation or a boot."""
+_CLOCK_SLACK = 3600
 
 
 def evidence_row(id: ObjectId, evidence: Evidence) -> Row:
@@ -34,12 +38,28 @@ def evidence_row(id: ObjectId, evidence: Evidence) -> Row:
 
 def write_evidence(database: Database, row: Row) -> None:
     """Evidence of an object that is not in the map is dropped."""
+    _note_sighting(database, str(row[0]), cast(float, row[2]))
     database.run(
         f"INSERT OR REPLACE INTO evidence (key, {_EVIDENCE}) SELECT ?, ?, ?, ?, ?, ?, ?, ?"
         " WHERE EXISTS (SELECT 1 FROM objects WHERE key = ? AND record IS NOT NULL)",
         *row,
         row[0],
     )
+
+
+def _note_sighting(database: Database, key: str, stamp: float) -> None:
+    known = database.value("SELECT last_seen FROM evidence WHERE key = ?", key)
+    if known is not None and stamp in (known, 0):
+        return  # Written again, as in a new frame, without having been seen again.
+    now = time.time()
+    seen = min(stamp, now) if _EARLIEST_DATE < stamp < now + _CLOCK_SLACK else now
+    database.run("UPDATE objects SET seen = ? WHERE key = ? AND record IS NOT NULL", seen, key)
+
+
+def read_sighting(database: Database, id: ObjectId) -> float | None:
+    """By the wall clock. It outlives the object's evidence."""
+    seen: float | None = database.value("SELECT seen FROM objects WHERE key = ?", str(id))
+    return seen
 
 
 def read_evidence(database: Database, id: ObjectId) -> Evidence | None:

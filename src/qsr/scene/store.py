@@ -9,7 +9,7 @@ from typing import Any
 
 from qsr.errors import InputError, MapError
 from qsr.geometry.arrays import Floats
-from qsr.scene import folder, ledger, rules, sensed
+from qsr.scene import folder, frame_moves, ledger, pruning, rules, sensed, undoing
 from qsr.scene.database import CorruptMapError, Database
 from qsr.scene.folder import DATABASE_NAME
 from qsr.scene.following import DatabaseFollower, PathFollower, collector_paused, no_map
@@ -54,6 +54,8 @@ class MapStore:
         self.path = path
         self.scene = SceneMap()
         """Current as of the last `commit` or `scene.refresh()`."""
+        self.limits = pruning.HistoryLimits()
+        """How much of the past commits leave."""
         self._run: int | None = None
         with ExitStack() as stack:
             self._database = stack.enter_context(closing(Database(path / DATABASE_NAME)))
@@ -61,6 +63,7 @@ class MapStore:
                 raise MapError(f"{path} is read-only, so the map can be queried but not changed")
             self._database.check_pages()
             self._follower = DatabaseFollower(self._database, self.scene)
+            stack.callback(self._follower.history.close)
             # Its own connection, so that rendering the text never holds up a commit.
             self._mirror = TextMirror(stack.enter_context(closing(Database(path / DATABASE_NAME))))
             self._mirror.attempt(self._mirror.rewrite)
@@ -163,8 +166,20 @@ class MapStore:
                 sensed.write_keyframe(database, row, self._run)
             for row in chunks:
                 sensed.write_chunk(database, row, self._run)
+            frame_moves.note(database, batch.changes)
+            pruning.prune_if_due(database, self.limits)
         self._follower.catch_up(self.scene)
         return batch.changes
+
+    def undo(self, revision: int | None = None, *, batch: bool = False) -> list[Change]:
+        """Take back one operation, with `batch` its whole commit, or by default the last commit that stands.
+
+        The undo is logged as a person's. If a later change conflicts, nothing is undone.
+        """
+        with self._database.writing():
+            changes = undoing.undo(self._database, revision, batch)
+        self._follower.catch_up(self.scene)
+        return changes
 
     def set_terms(self, terms: Iterable[Mapping[str, Any]]) -> None:
         """Keep the user's own vocabulary entries with the map, in place of any earlier ones."""
@@ -175,6 +190,13 @@ class MapStore:
         with self._database.writing():
             self._database.set("terms", plain)
         self._follower.catch_up(self.scene)
+
+    def set_problem(self, problem: str | None) -> None:
+        """Tell every reader that the map's positions do not hold in the robot's frame, or that they do again."""
+        if problem != self.scene.problem:
+            with self._database.writing():
+                self._database.set("problem", problem)
+            self._follower.catch_up(self.scene)
 
     def changes_since(self, revision: int) -> list[Change]:
         """Everyone's logged operations after `revision`, oldest first."""
