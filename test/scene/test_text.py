@@ -56,9 +56,12 @@ def test_every_field_round_trips_and_text_stays_text(tmp_path_factory, objects, 
     with MapStore.create(path, frame=frame) as store:
         store.commit(map(Add, objects), author="fusion")
     for scene in (open_map(path), open_map(path / "scene.md")):
-        assert (list(scene), scene.frame) == (objects, frame)
+        assert (dict(scene.objects), scene.frame) == ({item.id: item for item in objects}, frame)
     text = (path / "scene.md").read_text()
-    assert sum(line.startswith("#") for line in text.splitlines()) == 1 + len(objects)
+    rooms = {item.room or "" for item in objects}
+    assert sum(line.startswith("#") for line in text.splitlines()) == 1 + len(objects) + len(rooms) * any(
+        rooms
+    )
     assert "<" not in text
 
 

@@ -1,5 +1,6 @@
 """A map as seen from above: its shapes, levelled and flattened to two dimensions."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,6 +34,15 @@ class FloorPlan:
         # Unlike a convex hull this takes every box at once, and those without an area too.
         farthest = (self.corners @ _DIRECTIONS).argmax(axis=1)
         return np.take_along_axis(self.corners, farthest[..., None], axis=1)
+
+    def rooms(self) -> dict[str, Floats]:
+        """The middle of each room's objects, the fullest room first."""
+        members = defaultdict(list)
+        for item, center in zip(self.objects, self.centers, strict=True):
+            if item.room:
+                members[item.room].append(center)
+        by_size = sorted(members.items(), key=lambda room: -len(room[1]))
+        return {name: (np.min(points, axis=0) + np.max(points, axis=0)) / 2 for name, points in by_size}
 
     def bounds(self) -> tuple[Floats, Floats]:
         """The least and the greatest x and y of everything."""

@@ -3,6 +3,7 @@
 import warnings
 import zlib
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -27,9 +28,9 @@ from qsr.scene.store import MapStore
 _DPI = 72  # A point is then a pixel.
 _LONG_SIDE, _MARGIN, _LEGEND = 1300, 130, 30
 _LEAST_EXTENT = 2.0
-_MOST_LABELS, _LONGEST_LABEL = 300, 32
+_MOST_LABELS, _MOST_ROOMS, _LONGEST_LABEL = 300, 60, 32
 _STRUCTURE_CELL = 0.05
-_HIGHLIGHT = "#e6002e"
+_HIGHLIGHT, _ROOM = "#e6002e", "#30343a"
 _PALETTE = np.array([colormaps["tab10"](at) for at in (0, 1, 2, 4, 5, 6, 8, 9)])  # Red is for highlights.
 
 
@@ -48,7 +49,7 @@ def draw_top_down(
     _draw_footprints(axes, plan, colors, marked)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # Such a letter is drawn as a box.
-        labelled = _draw_labels(figure, axes, plan, colors, marked)
+        labelled = _draw_labels(figure, axes, _room_labels(plan) + _object_labels(plan, colors, marked))
         _draw_legend(axes, plan, labelled, scale)
         try:
             figure.savefig(path, format="png", dpi=_DPI, pil_kwargs={"compress_level": 3})
@@ -100,44 +101,69 @@ def _draw_footprints(axes: Axes, plan: FloorPlan, colors: Floats, marked: Mask) 
     )
 
 
-def _draw_labels(figure: Figure, axes: Axes, plan: FloorPlan, colors: Floats, marked: Mask) -> int:
-    """Highlighted objects first, then the larger ones. Returns how many found room."""
+@dataclass(frozen=True)
+class _Label:
+    text: str
+    point: Floats
+    font: FontProperties
+    color: Floats
+    leader: Floats | None = None
+    """The colour of the line to its point, if it has one."""
+
+
+def _room_labels(plan: FloorPlan) -> list[_Label]:
+    rooms = list(plan.rooms().items())[:_MOST_ROOMS]
+    font = FontProperties(size=26 if len(rooms) <= 12 else 17, weight="bold", style="italic")
+    return [_Label(_short(name), middle, font, to_rgba_array(_ROOM)[0]) for name, middle in rooms]
+
+
+def _object_labels(plan: FloorPlan, colors: Floats, marked: Mask) -> list[_Label]:
+    """Highlighted objects first, then the larger ones."""
     order = np.lexsort((-np.ptp(plan.corners, axis=1).sum(axis=1), ~marked))[:_MOST_LABELS]
-    if not len(order):
+    return [
+        _Label(
+            _short(plan.objects[at].label),
+            plan.centers[at],
+            FontProperties(size=17 if len(order) <= 60 else 13, weight="bold" if marked[at] else "normal"),
+            colors[at, :3] * (1 if marked[at] else 0.55),
+            colors[at],
+        )
+        for at in order
+    ]
+
+
+def _draw_labels(figure: Figure, axes: Axes, labels: list[_Label]) -> int:
+    """Earlier ones choose their place first. Returns how many objects' labels found one."""
+    if not labels:
         return 0
-    font_size = 17 if len(order) <= 60 else 13
-    fonts = [FontProperties(size=font_size, weight="bold" if marked[at] else "normal") for at in order]
-    texts = [_short(plan.objects[at].label) for at in order]
     measure = FigureCanvasAgg(figure).get_renderer().get_text_width_height_descent  # type: ignore[no-untyped-call]
-    sizes = np.array(
-        [(measure(t, f, False)[0] + 6, font_size + 4) for t, f in zip(texts, fonts, strict=True)]
-    )
+    sizes = np.array([(measure(one.text, one.font, False)[0] + 6, one.font.get_size() + 4) for one in labels])
     to_metres = axes.transData.inverted().transform
-    centers = place_labels(
-        axes.transData.transform(plan.centers[order]), sizes, figure.bbox.padded(-_LEGEND).get_points()
-    )
-    placed = [(rank, center) for rank, center in enumerate(centers) if center is not None]
-    leaders, plates = [], []
-    for rank, center in placed:
-        leaders.append([plan.centers[order[rank]], to_metres(center)])
-        plates.append(to_metres(center + (sizes[rank] - 2) / 2 * [(-1, -1), (1, -1), (1, 1), (-1, 1)]))
-        shade = _HIGHLIGHT if marked[order[rank]] else tuple(colors[order[rank], :3] * 0.55)
+    points = axes.transData.transform([label.point for label in labels])
+    centers = place_labels(points, sizes, figure.bbox.padded(-_LEGEND).get_points())
+    leaders, leader_colors, plates = [], [], []
+    for label, size, center in zip(labels, sizes, centers, strict=True):
+        if center is None:
+            continue
         x, y = to_metres(center)
+        if label.leader is not None:
+            leaders.append(np.array([label.point, (x, y)]))
+            leader_colors.append(label.leader)
+        plates.append(to_metres(center + (size - 2) / 2 * [(-1, -1), (1, -1), (1, 1), (-1, 1)]))
         axes.text(
             x,
             y,
-            texts[rank],
-            font=fonts[rank],
-            color=shade,
+            label.text,
+            font=label.font,
+            color=tuple(label.color),
             ha="center",
             va="center",
             parse_math=False,
             zorder=6,
         )
-    leader_colors = colors[[order[rank] for rank, _ in placed]]
     axes.add_collection(LineCollection(leaders, colors=leader_colors, linewidths=0.9, zorder=4))
     axes.add_collection(PolyCollection(plates, facecolors="white", alpha=0.88, linewidths=0, zorder=5))
-    return len(placed)
+    return len(leaders)
 
 
 def _short(label: str) -> str:

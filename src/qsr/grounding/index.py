@@ -161,7 +161,8 @@ class SceneIndex:
                 words = split_words(alternative)
                 kind = [word for word in words if not word.isdigit()]
                 ends = [kind[-1:]] if kind[-1:] not in (["room"], ["area"]) else []
-                for spelling in (words, kind, *ends):
+                # "Room 2" must not claim the word in "the middle of the room".
+                for spelling in (words, kind, *ends) if kind != ["room"] else (words,):
                     self._room_names["".join(spelling)].add(self.rooms[name])
         return self.rooms[name]
 

@@ -1,5 +1,6 @@
 """Relations to the building: rooms, floor, ceiling, walls and corners."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -16,6 +17,8 @@ from qsr.grounding.solution import Check, Solution
 from qsr.grounding.viewing import Speaker
 
 _CLOSE = ("on", "in", "near", "next_to", "against", "above", "under", "below", "front", "behind")
+_UNNAMED = re.compile(r"room \d+")
+_ABOUT_A_LANDMARK = 2.0
 _AS_ORDER: dict[str, Kind] = {
     "left": "leftmost",
     "right": "rightmost",
@@ -49,7 +52,7 @@ class Placement:
         anchor = relation.anchors[0] if relation.anchors else None
         if anchor is None:
             name, truth = str(relation.kind), self._in_room(solution, relation.kind)
-        elif anchor.is_room and relation.kind in ("in", "on") and len(self._index.rooms) > 1:
+        elif anchor.is_room and relation.kind in ("in", "on") and self._can_place(anchor):
             self._weigh_room(solution, relation, anchor)
             return True
         elif (name := self._surface(anchor)) and relation.kind in _CLOSE:
@@ -66,7 +69,7 @@ class Placement:
     def could_be_mapped(self, thing: Thing, alone: bool) -> bool:
         """Whether the lack of such a thing tells against a description; `alone` if it has no other anchor."""
         if thing.is_room:
-            return len(self._index.rooms) > 1
+            return self._can_place(thing)
         term = self._index.vocabulary.find(thing.name) or self._index.vocabulary.find(
             thing.name.rpartition(" ")[2]
         )
@@ -78,12 +81,40 @@ class Placement:
 
     def contents(self, room: Thing, retriever: Retriever, landmarks: list[str]) -> Solution:
         """What stands for a room: its objects or, in a map without rooms, the things that mark one."""
+        found = [retriever.candidates(Thing(name)) for name in landmarks]
+        rows = np.concatenate([np.zeros(0, np.intp), *(s.rows[s.is_named()] for s in found)])
         if len(self._index.rooms) > 1:
-            rows = self._index.rows[np.isin(self._index.room_of(self._index.rows), self._rooms(room)[0])]
-        else:
-            found = [retriever.candidates(Thing(name)) for name in landmarks]
-            rows = np.concatenate([np.zeros(0, np.intp), *(s.rows[s.is_named()] for s in found)])
+            rows = self._members(room, rows)
         return replace(retriever.candidates(Thing(), rows), thing=room)
+
+    def _members(self, room: Thing, landmarks: Ints) -> Ints:
+        """The objects of the rooms so called, and those about a landmark where a name does not settle it."""
+        index, (called, _) = self._index, self._rooms(room)
+        open_plan = [number for name, number in index.rooms.items() if "/" in name]
+        # With a room of that name, a stray landmark elsewhere does not make a second one.
+        loose = set(called) & set(open_plan) if called else {0, *open_plan, *self._unnamed()}
+        if not called and room.name.endswith(" area"):  # A dining area may be part of any room.
+            loose = set(index.rooms.values())
+        landmarks = landmarks[np.isin(index.room_of(landmarks), list(loose))]
+        rows, marked = index.rows, index.room_of(landmarks)
+        rooms = index.room_of(rows)
+        members = [rows[np.isin(rooms, called) & ~np.isin(rooms, marked)]]
+        for number in np.unique(marked):
+            here, marks = rows[rooms == number], index.boxes(landmarks[marked == number])
+            boxes = index.boxes(here)
+            gaps = Pairs(boxes[:, None], marks[partners(boxes, marks)]).gap.min(axis=1)
+            members.append(here[gaps < _ABOUT_A_LANDMARK])
+        return np.concatenate(members)
+
+    def _unnamed(self) -> list[int]:
+        index = self._index
+        return [room for name in index.rooms if _UNNAMED.fullmatch(name) for room in index.rooms_called(name)]
+
+    def _can_place(self, room: Thing) -> bool:
+        """Whether the map can say what is in such a room. If it has none, an unnamed one may yet be it."""
+        return len(self._index.rooms) > 1 and (
+            not self._unnamed() or bool(room.relations) or len(self._solve(room).rows) > 0
+        )
 
     def _surface(self, anchor: Thing) -> str:
         term = self._index.vocabulary.find(anchor.name)
@@ -121,8 +152,9 @@ class Placement:
         return under_limit(off_center, 0.45, 0.15)
 
     def _weigh_room(self, solution: Solution, relation: Relation, room: Thing) -> None:
-        rooms, missing = self._rooms(room)
-        holds = np.isin(self._index.room_of(solution.rows), rooms) ^ relation.negated
+        members = self._solve(room).rows
+        missing = None if len(members) else self._rooms(room)[1]
+        holds = np.isin(solution.rows, members) ^ relation.negated
         solution.weigh("stated", 6.0 * holds)
         solution.checks.append(Check(relation, holds, missing=missing))
 

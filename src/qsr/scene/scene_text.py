@@ -24,6 +24,7 @@ _BARE = re.compile(r"""(?:[^\W_]|(?<=[^\W_])_(?=[^\W_])|[ .,;'"()/%+?!=°’-])+
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,19}")
 _PAIR = re.compile(r"((?:[^:`]*`[^`]*`\s*)|[^:]*):(.*)")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|$)")
+_ROOM_HEADING = re.compile(r"#\s*(room\s*:.*|no\s+room)", re.IGNORECASE)
 _MAX_LINE = 150_000
 _Model = TypeVar("_Model", bound=BaseModel)
 
@@ -47,6 +48,11 @@ def render_header(header: Header) -> str:
         f"# Scene map\n\n- format: {header.format}\n- revision: {header.revision}\n"
         f"- frame: {_quote(header.frame)}\n- up: {_numbers(header.up)}\n- next id: {header.next_id}\n"
     )
+
+
+def render_room_heading(room: str) -> str:
+    """It only guides the reader: an entry's own `room` line is what counts."""
+    return f"\n# Room: {_quote(room)}\n" if room else "\n# No room\n"
 
 
 def render_entry(item: SceneObject) -> str:
@@ -144,7 +150,7 @@ def _blocks(text: str) -> Iterator[_Block]:
             if line.startswith("##"):
                 yield block
                 block = _Block(number, _parse_heading(line.lstrip("#")))
-            elif line and not (block is top and line.startswith("#")):
+            elif line and not (block is top and line.startswith("#")) and not _ROOM_HEADING.fullmatch(line):
                 _parse_field(line, number, block, block is top)
         except ValueError as error:
             raise InputError(f"line {number}: {error}") from None

@@ -4,13 +4,15 @@ import hashlib
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 
 from qsr.errors import InputError, MapError
 from qsr.scene import ledger, text_edits
 from qsr.scene.database import CorruptMapError, Database
 from qsr.scene.map_files import parse_map_file, read_limited
-from qsr.scene.scene_text import Header, render_entry, render_header
+from qsr.scene.records import SceneObject
+from qsr.scene.scene_text import Header, render_entry, render_header, render_room_heading
 from qsr.scene.swapping import Signature, draft_of, replace_if_unchanged, settled_signature, signature
 
 TEXT_NAME = "scene.md"
@@ -24,6 +26,20 @@ def digest_of(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
+def _entry(item: SceneObject) -> tuple[str, bytes]:
+    return item.room or "", render_entry(item).encode()
+
+
+def _by_room(entries: Iterable[tuple[str, bytes]]) -> Iterator[bytes]:
+    rooms = defaultdict(list)
+    for room, text in entries:
+        rooms[room].append(text)
+    for room in sorted(rooms, key=lambda room: (not room, room)):
+        if room or len(rooms) > 1:
+            yield render_room_heading(room).encode()
+        yield from rooms[room]
+
+
 class TextMirror:
     """The database's write lock also orders the processes that want to replace the file."""
 
@@ -33,7 +49,7 @@ class TextMirror:
         self.problem: str | None = None
         """Why the file as last seen could not be taken in."""
         self._seen: Signature = (-1, -1, -1)
-        self._entries: dict[str, bytes] = {}
+        self._entries: dict[str, tuple[str, bytes]] = {}
         self._entries_revision = -1
         self._lock = threading.RLock()
         self._last_failure = ""
@@ -113,18 +129,16 @@ class TextMirror:
         """Only the entries that changed since the last time are rendered again."""
         database = self.database
         if self._entries_revision < ledger.oldest_revision(database):
-            self._entries = {
-                key: render_entry(item).encode() for key, item in ledger.all_objects(database).items()
-            }
+            self._entries = {key: _entry(item) for key, item in ledger.all_objects(database).items()}
         else:
             for key, item in ledger.touched_since(database, self._entries_revision)[0].items():
                 if item is None:
                     self._entries.pop(key, None)
                 else:
-                    self._entries[key] = render_entry(item).encode()
+                    self._entries[key] = _entry(item)
         self._entries_revision = revision
         header = Header(**vars(database.axes()), revision=revision, next_id=database.get("next_id"))
-        return b"".join([render_header(header).encode(), *self._entries.values()])
+        return b"".join([render_header(header).encode(), *_by_room(self._entries.values())])
 
     def attempt(self, step: Callable[[], object]) -> object:
         """Run a step whose failure, on a full disk say, must stop neither mapping nor answering."""
