@@ -6,12 +6,15 @@ import sys
 
 import typer
 
-from qsr.cli import evaluate, importing, objects
+from qsr.cli import evaluate, history, importing, objects
 from qsr.cli.check import check
+from qsr.cli.corrections import edit, relabel, teach
 from qsr.cli.demo import demo
 from qsr.cli.draw import draw
 from qsr.cli.mapping import map_command
+from qsr.cli.merging import merge
 from qsr.cli.query import query
+from qsr.cli.rooms import rooms
 from qsr.cli.simulate import simulate
 from qsr.errors import QsrError
 
@@ -27,6 +30,14 @@ app.command("map")(map_command)
 app.command("objects")(objects.objects)
 app.command("import")(importing.import_objects)
 app.command()(query)
+app.command()(edit)
+app.command()(teach)
+app.command()(relabel)
+app.command()(rooms)
+app.command()(history.log)
+app.command()(history.diff)
+app.command()(history.undo)
+app.command()(merge)
 app.command()(draw)
 app.command()(simulate)
 app.add_typer(evaluate.app, name="eval")
