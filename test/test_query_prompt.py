@@ -74,7 +74,9 @@ def test_each_line_is_answered_at_once_from_the_newest_map(store, tmp_path):
 @pytest.mark.parametrize("leave", ["ctrl-d", "ctrl-c"])
 def test_a_terminal_gets_numbered_choices_and_a_clean_exit(store, tmp_path, leave):
     ours, theirs = pty.openpty()
-    process = subprocess.Popen([*QUERY, tmp_path], stdin=theirs, stdout=theirs, stderr=theirs)
+    # A test run in the background would hand down an ignored SIGINT.
+    command = ["env", "--default-signal=INT", *QUERY, tmp_path]
+    process = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs)
 
     def read_until(text):
         seen = b""

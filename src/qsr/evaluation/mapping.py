@@ -87,6 +87,12 @@ def score_map(scene: SceneMap, truth: Truth) -> MappingScores:
     )
 
 
+def match_objects(scene: SceneMap, truth: Truth) -> dict[ObjectId, ObjectId]:
+    """The map's id for each true object that it has."""
+    results = _match(list(scene), truth, set())[0]
+    return {r.true_id: r.id for r in results if r.verdict == "matched" and r.true_id is not None}
+
+
 def _match(
     mapped: Sequence[SceneObject], truth: Truth, fixtures: set[str]
 ) -> tuple[tuple[ObjectResult, ...], set[int]]:

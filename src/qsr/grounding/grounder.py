@@ -96,7 +96,7 @@ class Grounder:
             )
         # Follows merges, and drops the objects that have gone since an earlier answer.
         ids = None if given is None else {item.id for item in map(scene.get, given) if item is not None}
-        return past.with_age(self._ask_of_present(scene, text, pose, ids), scene)
+        return _with_problem(past.with_age(self._ask_of_present(scene, text, pose, ids), scene), scene)
 
     def _ask_of_present(
         self, scene: SceneMap, text: str, pose: tuple[float, ...] | None, ids: set[ObjectId] | None
@@ -182,6 +182,14 @@ def _speaker(pose: tuple[float, ...] | None, index: SceneIndex) -> Speaker:
         x, y = unit(index.axes[:2, 0] if abs(index.axes[2, 0]) < 0.9 else index.axes[:2, 1])
         heading = np.array([[x, -y], [y, x]]) @ [math.cos(pose[3]), math.sin(pose[3])]
     return Speaker(index.axes @ pose[:3], heading)
+
+
+def _with_problem(answer: Answer, scene: SceneMap) -> Answer:
+    """A robot acts on `found`, so nothing is while the positions are of another frame."""
+    if scene.problem is None or not answer.matches:
+        return answer
+    status = "partial" if answer.status == "found" else answer.status
+    return replace(answer, status=status, text=f"{answer.text} I cannot go there: {scene.problem}.")
 
 
 def _rows(ids: set[ObjectId], index: SceneIndex) -> Ints:

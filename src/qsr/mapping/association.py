@@ -9,7 +9,7 @@ from qsr.mapping import parts as column
 from qsr.mapping.instances import Claims, Instances
 from qsr.mapping.parts import SPACING, STRUCTURE_SPACING, Parts
 from qsr.mapping.segments import Kind, Segments
-from qsr.mapping.view import View, depth_tolerance
+from qsr.mapping.view import View
 
 _MOST_BELIEF = 4.0
 
@@ -22,9 +22,7 @@ class Association:
         self._ids = np.array(_in_view(parts, view), np.intp)
         self._surfels, self._slots = parts.gather(self._ids.tolist())
         sighting = view.sight(self._surfels[:, column.POSITION])
-        # A thin thing may be missed by a pixel or two, so all the depth around it has to lie beyond.
-        nearest = cv2.erode(view.depth, np.ones((5, 5), np.uint8)).ravel()[sighting.pixel]
-        through = nearest > sighting.depth + 1.2 * depth_tolerance(sighting.depth)
+        through = view.sees_through(sighting)
         # The foot of a thing that has gone still matches what it stood on, so it goes with the rest.
         slots, exposed = self._slots[sighting.index], sighting.gap > -1
         gone = np.bincount(slots, through) > 3 + 0.4 * np.bincount(slots, exposed)
@@ -123,6 +121,9 @@ class Association:
         retyped = flips | (agree & (observed[:, column.KIND] > old[:, column.KIND]))
         old[retyped, column.KIND] = observed[retyped, column.KIND]
         closer = observed[:, column.RANGE] < 0.8 * old[:, column.RANGE]
+        if self._view.is_grey:
+            observed = observed.copy()
+            observed[:, column.COLOR] = old[:, column.COLOR]
         old[closer, : column.RANGE + 1] = observed[closer, : column.RANGE + 1]
         self._surfels[rows] = old
 
@@ -166,11 +167,7 @@ class Association:
 
 
 def _in_view(parts: Parts, view: View) -> list[int]:
-    reach, camera = float(view.depth.max()), view.camera
-    corners = np.array([[u, v, 1] for u in (0, camera.width) for v in (0, camera.height)])
-    rays = corners @ np.linalg.inv(camera.matrix).T @ view.camera_to_level[:3, :3].T
-    hull = view.position + np.vstack([rays * reach, np.zeros(3)])
-    ids = parts.near(hull.min(axis=0) - 0.1, hull.max(axis=0) + 0.1)
+    rays, ids = view.corner_rays, parts.near(*view.reach)
     low, high = parts.bounds(ids)
     inward = np.cross(rays[[0, 2, 3, 1]], rays[[2, 3, 1, 0]])
     deepest = ((low + high) / 2 - view.position) @ inward.T + (high - low) / 2 @ np.abs(inward).T
@@ -184,7 +181,8 @@ def _observe(segments: Segments, pixels: Ints) -> Floats:
     surfels[:, column.POSITION] = surface.points.reshape(3, -1)[:, pixels].T
     surfels[:, column.NORMAL] = surface.normals.reshape(3, -1)[:, pixels].T
     surfels[:, column.COLOR] = surface.view.small_color.reshape(-1, 3)[pixels]
-    surfels[:, column.RANGE] = depth = surface.depth.ravel()[pixels]
+    depth = surface.depth.ravel()[pixels]
+    surfels[:, column.RANGE] = column.UNCOLORED if surface.view.is_grey else depth
     surfels[:, column.KIND] = kind = segments.kinds[segments.labels.ravel()[pixels]]
     surfels[:, column.BELIEF] = np.clip((2 / depth) ** 2, 0.2, 2) * np.where(kind == Kind.FLAT, 2, 1)
     surfels[:, column.SIGHTINGS] = 1

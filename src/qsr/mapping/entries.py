@@ -20,7 +20,7 @@ def entry_for(thing: Thing, level_to_world: Floats) -> dict[str, Any]:
     turn = Rotation.from_matrix(level_to_world[:3, :3]) * Rotation.from_euler("z", box.yaw)
     return {
         "label": thing.naming.term.name,
-        "description": _sentence(thing, box, color_name(color)),
+        "description": _sentence(thing, box, color_name(color) if color else ""),
         "center": _rounded(transform(level_to_world, box.center), 3),
         "size": _rounded(box.size, 3),
         "orientation": _rounded(turn.as_quat(), 4),
@@ -46,9 +46,12 @@ def _rounded(values: Floats, digits: int) -> tuple[float, ...]:
     return tuple(round(value, digits) + 0.0 for value in values.tolist())
 
 
-def _dominant_color(piece: Piece) -> tuple[int, ...]:
+def _dominant_color(piece: Piece) -> tuple[int, ...] | None:
     """The commonest colour: a mean would make a red thing with white buttons pink."""
-    colors = piece.surfels[:: len(piece.surfels) // 150 + 1, column.COLOR]
+    colors = piece.surfels[piece.surfels[:, column.RANGE] < column.UNCOLORED, column.COLOR]
+    if not len(colors):
+        return None
+    colors = colors[:: len(colors) // 150 + 1]
     lab = to_lab(colors) * [0.5, 1, 1]
     alike = np.linalg.norm(lab[:, None] - lab, axis=2) < 14
     return tuple(
@@ -70,4 +73,5 @@ def _sentence(thing: Thing, box: UprightBox, color: str) -> str:
         sentence += ", on the wall"
     elif piece.floor is not None:
         sentence += f", {box.bottom - piece.floor:.1f} m above the floor"
+    sentence = sentence.lstrip()
     return f"{sentence[0].upper()}{sentence[1:]}."

@@ -4,15 +4,18 @@ import math
 from collections import Counter
 
 from qsr.geometry.poses import levelling
+from qsr.mapping.agreement import Agreement
 from qsr.mapping.album import CAPACITY, Shot
 from qsr.mapping.association import Association
 from qsr.mapping.grouping import group, is_worth_naming
-from qsr.mapping.identities import Identities
+from qsr.mapping.identities import Identities, Sightings
 from qsr.mapping.instances import Claims, Instances, claim_segments
 from qsr.mapping.looks import Look, Looks
 from qsr.mapping.naming import Namer
+from qsr.mapping.nearby import Nearby
 from qsr.mapping.parts import Parts
 from qsr.mapping.pieces import Piece
+from qsr.mapping.presence import Presence
 from qsr.mapping.segments import Segments, segment
 from qsr.mapping.stored import restore, structure_chunks
 from qsr.mapping.surface import Surface
@@ -41,27 +44,33 @@ class FusionUpdater:
         self._level_to_world = levelling(store.scene.up).T
         self._detector, self._namer = detector, Namer(vocabulary, embedder)
         self.parts, self.instances, self.looks = Parts(), Instances(), Looks(embedder)
-        self.identities = Identities(store, self.parts, vocabulary, embedder.name)
+        nearby = Nearby(store.scene)
+        self.identities = Identities(store, self.parts, nearby, vocabulary, embedder.name)
+        self._presence = Presence(store, nearby, vocabulary)
         self._floor: float | None = None
         self._changed: set[int] = set()
         self._changed_tiles: set[int] = set()
-        self._last_seen: dict[int, float] = {}
+        self._sightings: dict[int, Sightings] = {}
         self._unreviewed_keyframes = 0
         restore(store, self.parts, self.instances, self.looks, self.identities)
 
     def propose(self, keyframe: int, view: View) -> Proposal:
+        self._changed |= self.identities.take_verdicts(keyframe, *self._presence.check(view))
         association = Association(self.parts, view)
         segments = segment(Surface(view), self._floor, association.known_structure())
         self._floor = segments.floor
         segments, claims = self.examine(segments, association.unexamined_share(segments))
         for part in association.apply(segments, self.instances, claims):
             (self._changed if part > 0 else self._changed_tiles).add(part)
-            self._last_seen[part] = view.stamp
+            self._sightings[part] = self._sightings.get(part, (keyframe,))[0], keyframe, view.stamp
         self.looks.album.add(keyframe, view)
         self._unreviewed_keyframes += 1
         return (
             self.catch_up(completely=True) if self._unreviewed_keyframes >= self.review_every else Proposal()
         )
+
+    def agreement(self, view: View) -> Agreement:
+        return Agreement.of(self.parts, view, self._presence.occupied_boxes(view))
 
     def examine(self, segments: Segments, unexamined_share: float) -> tuple[Segments, Claims | None]:
         """Run the detector, if enough of this view is new to it."""
@@ -72,7 +81,7 @@ class FusionUpdater:
 
     @property
     def pending(self) -> bool:
-        return bool(self._changed)
+        return bool(self._changed) or self.identities.pending
 
     def catch_up(self, *, completely: bool) -> Proposal:
         changed = self.identities.with_siblings(self._changed)
@@ -87,11 +96,11 @@ class FusionUpdater:
         reviewed -= waiting
         things = [thing for thing in things if reviewed.issuperset(thing.piece.parts)]
         things.sort(key=lambda thing: -thing.piece.area)
-        proposal = self.identities.reconcile(things, reviewed, self._last_seen)
+        proposal = self.identities.reconcile(things, reviewed, self._sightings)
         for part in reviewed:
             if part not in self.parts:
                 self.looks.forget(part)
-                self._last_seen.pop(part, None)
+                self._sightings.pop(part, None)
         self._changed = waiting
         if completely or not waiting:
             proposal.structure = structure_chunks(self.parts, self._changed_tiles, self._level_to_world)

@@ -6,37 +6,79 @@ from typing import Any
 
 import numpy as np
 
-from qsr.geometry.arrays import Floats
-from qsr.geometry.boxes import corners, hull, iou
+from qsr.geometry.boxes import hull, inside, iou
 from qsr.geometry.poses import levelling, transform
 from qsr.mapping.entries import entry_for
+from qsr.mapping.moves import Appearance, Moves
+from qsr.mapping.nearby import Nearby, are_namesakes, is_same, overlap, place_of
 from qsr.mapping.parts import SPACING, Parts
 from qsr.mapping.things import Thing
 from qsr.mapping.updater import Proposal
+from qsr.scene import reasons
 from qsr.scene.colors import color_name
 from qsr.scene.operations import Add, Edit, Remove
 from qsr.scene.records import Evidence, ObjectId, SceneObject
 from qsr.scene.store import MapStore
 from qsr.scene.vocabulary import Vocabulary
 
+Sightings = tuple[int, int, float]
+"""Of a part: its first keyframe in this run, its last, and the stamp of that."""
+
+_PROBATION = 300
+"""Keyframes for which a better look may still retract a new object. After that, only depth removes it."""
+
 
 class Identities:
-    def __init__(self, store: MapStore, parts: Parts, vocabulary: Vocabulary, model: str) -> None:
-        self._store, self._parts, self._model = store, parts, model
+    def __init__(
+        self, store: MapStore, parts: Parts, nearby: Nearby, vocabulary: Vocabulary, model: str
+    ) -> None:
+        self._store, self._parts, self._nearby, self._model = store, parts, nearby, model
         self._level_to_world = levelling(store.scene.up).T
-        self._vocabulary = vocabulary
-        self.expect([])
+        self._vocabulary, self._moves = vocabulary, Moves(vocabulary)
         self._owner: dict[int, ObjectId] = {}
         self._members: dict[ObjectId, tuple[int, ...]] = {}
+        self._keyframe = 0
+        self._added_at: dict[ObjectId, int] = {}
+        self._confirmed_at: dict[ObjectId, int] = {}
+        self._gone: set[ObjectId] = set()
+        self._recolored: set[ObjectId] = set()
 
     def bind(self, id: ObjectId, parts: tuple[int, ...]) -> None:
-        self._members[id] = parts
-        self._owner.update(dict.fromkeys(parts, id))
+        if parts:
+            self._members[id] = parts
+            self._owner.update(dict.fromkeys(parts, id))
 
-    def expect(self, objects: list[SceneObject]) -> None:
-        """Note objects that have no points, imported or recovered from text, so as not to add them twice."""
-        self._unclaimed = objects
-        self._unclaimed_places = np.array([_place(stored) for stored in objects]).reshape(-1, 2, 3)
+    def _unbind(self, id: ObjectId) -> tuple[int, ...]:
+        parts = self._members.pop(id, ())
+        for part in parts:
+            self._owner.pop(part, None)
+        return parts
+
+    @property
+    def pending(self) -> bool:
+        return bool(self._gone)
+
+    def take_verdicts(self, keyframe: int, gone: list[SceneObject], recolored: list[SceneObject]) -> set[int]:
+        """Clear these objects' places, so that what is there now is mapped afresh. Returns the parts hit."""
+        self._keyframe = keyframe
+        recolored = [item for item in recolored if self._is_settled(item.id)]
+        self._gone.update(item.id for item in gone)
+        self._recolored.update(item.id for item in recolored)
+        cleared = set()
+        for item in [*gone, *recolored]:
+            for part in self._unbind(item.id):
+                cleared.add(part)
+                if part in self._parts:
+                    points = transform(self._level_to_world, self._parts[part].points)
+                    self._parts.put(
+                        part, self._parts[part].surfels[~inside(points, place_of(item)[None])[:, 0]]
+                    )
+        return cleared
+
+    def _is_settled(self, id: ObjectId) -> bool:
+        item = self._store.scene.objects.get(id)
+        on_probation = id in self._added_at and self._keyframe - self._added_at[id] < _PROBATION
+        return item is not None and (bool(item.pinned) or not on_probation)
 
     def owners(self, parts: Iterable[int]) -> set[ObjectId]:
         return {self._owner[part] for part in parts if part in self._owner}
@@ -45,40 +87,111 @@ class Identities:
         """These parts, and the others of the objects that they belong to."""
         return parts.union(*(self._members[id] for id in self.owners(parts)))
 
-    def reconcile(self, things: list[Thing], reviewed: set[int], last_seen: dict[int, float]) -> Proposal:
+    def reconcile(self, things: list[Thing], reviewed: set[int], sightings: dict[int, Sightings]) -> Proposal:
         """`things` are all that the `reviewed` parts now amount to."""
-        former = self.owners(reviewed)
+        objects, former = self._store.scene.objects, self.owners(reviewed)
+        entries = [entry_for(thing, self._level_to_world) for thing in things]
         heir = self._heirs(things, former)
         ids = {
             index: id
             for id, index in sorted(heir.items(), key=lambda item: self._seniority(item[0], things[item[1]]))
         }
+        kept = {
+            id
+            for id in former
+            if self._is_settled(id)
+            and not (id in heir and self._continues(objects[id], entries[heir[id]], ids[heir[id]]))
+        }
+        held = {part for id in kept for part in self._members[id] if part in self._parts}
         for id in former:
-            for part in self._members.pop(id):
-                self._owner.pop(part, None)
-        proposal = Proposal()
-        for index, thing in enumerate(things):
-            entry = entry_for(thing, self._level_to_world)
-            if index not in ids and (claimed := self._claim(SceneObject(id=0, **entry))) is not None:
-                ids[index] = claimed
+            self.bind(id, tuple(part for part in self._unbind(id) if part in held))
+        ids = {index: id for index, id in ids.items() if id not in kept}
+        proposal, fresh = Proposal(), set()
+        for index, (thing, entry) in enumerate(zip(things, entries, strict=True)):
+            own = tuple(part for part in thing.piece.parts if part not in held)
             if index not in ids:
-                ids[index] = self._store.new_id()
-                proposal.operations.append(Add(SceneObject(id=ids[index], **entry), "first seen"))
+                if 2 * sum(len(self._parts[part].surfels) for part in own) < len(thing.piece.surfels):
+                    continue
+                if (claimed := self._claim(SceneObject(id=0, **entry), former - kept)) is not None:
+                    ids[index] = claimed
+            seen = [sightings[part] for part in thing.piece.parts if part in sightings]
+            if index not in ids:
+                id = ids[index] = self._store.new_id()
+                proposal.operations.append(Add(item := SceneObject(id=id, **entry), reasons.FIRST_SEEN))
+                self._added_at[id] = self._keyframe
+                self._moves.arrive(Appearance(item, thing.look.embedding, min(seen, default=(0,))[0]))
             # An object that a person removed keeps its parts, so that it is not added again.
-            elif (stored := self._store.scene.objects.get(ids[index])) and (
-                changes := _corrections(stored, entry)
-            ):
-                proposal.operations.append(Edit(stored.id, changes, "seen better"))
-            self.bind(ids[index], thing.piece.parts)
-            proposal.evidence[ids[index]] = self._evidence(
-                thing, max(last_seen.get(p, 0.0) for p in thing.piece.parts)
-            )
-        for id in sorted(former - set(ids.values()), key=str):
-            if id in heir:
-                proposal.operations.append(Remove(id, ids[heir[id]], "duplicate"))
+            elif (stored := objects.get(ids[index])) and (changes := _corrections(stored, entry)):
+                proposal.operations.append(Edit(stored.id, changes, reasons.SEEN_BETTER))
+                self._moves.improve(SceneObject(id=stored.id, **entry), thing.look.embedding)
+            id = ids[index]
+            fresh.add(id)
+            self.bind(id, own)
+            if seen:
+                _, self._confirmed_at[id], stamp = max(seen, key=lambda sighting: sighting[1])
+                proposal.evidence[id] = self._evidence(thing, stamp)
+        for id in sorted(former - kept - fresh, key=str):
+            self._forget(id)
+            if id in heir and heir[id] in ids:
+                proposal.operations.append(Remove(id, ids[heir[id]], reasons.DUPLICATE))
             else:
-                proposal.operations.append(Remove(id, reason="contradicted by later views"))
+                proposal.operations.append(Remove(id, reason=reasons.RETRACTED))
+        self._settle_departures(proposal, fresh)
         return proposal
+
+    def _continues(self, stored: SceneObject, entry: dict[str, Any], senior: ObjectId) -> bool:
+        """Whether a settled object is this thing, and not a remnant of itself or swallowed by a neighbour."""
+        seen = SceneObject(id=0, **entry)
+        alike, share = are_namesakes(self._vocabulary, stored.label, seen.label), overlap(stored, seen)
+        if senior != stored.id:
+            twin = self._store.scene.objects.get(senior)
+            return alike and twin is not None and overlap(stored, twin) > 0.05
+        grew = np.ptp(place_of(seen), axis=0).prod() > np.ptp(place_of(stored), axis=0).prod()
+        return bool(share > 0.5 or (grew and (alike or share > 0.3)))
+
+    def _forget(self, id: ObjectId) -> None:
+        self._moves.forget(id)
+        self._added_at.pop(id, None)
+        self._confirmed_at.pop(id, None)
+        self._recolored.discard(id)
+
+    def _settle_departures(self, proposal: Proposal, fresh: set[ObjectId]) -> None:
+        """Remove what has gone, unless it has turned up elsewhere."""
+        objects = self._store.scene.objects
+        gone, self._gone = {id for id in self._gone if id in objects}, set()
+        for id in sorted(gone, key=str):
+            evidence = self._store.evidence(id)
+            embedding = evidence.embedding if evidence and evidence.embedding_model == self._model else None
+            self._moves.depart(Appearance(objects[id], embedding, self._confirmed_at.get(id, 0)))
+            self._forget(id)
+        for old, new in self._moves.pairs(gone | fresh):
+            entry = {name: getattr(new, name) for name in ("center", "size", "orientation", "description")}
+            if "label" in old.pinned or new.label != old.label:
+                entry["description"] = old.description if old.pinned else ""
+            if new.id in objects:
+                if evidence := proposal.evidence.get(new.id) or self._store.evidence(new.id):
+                    proposal.evidence[new.id] = evidence
+            else:
+                proposal.operations = [
+                    op for op in proposal.operations if not (isinstance(op, Add) and op.object.id == new.id)
+                ]
+            if old.id in objects:
+                proposal.operations.append(Edit(old.id, entry, reasons.MOVED))
+            else:
+                proposal.operations.append(Add(old.model_copy(update=entry), reasons.MOVED))
+            if new.id in objects:
+                proposal.operations.append(Remove(new.id, old.id, reasons.DUPLICATE))
+            for op in list(proposal.operations):
+                if isinstance(op, Remove) and op.merged_into == new.id:
+                    proposal.operations.remove(op)
+                    proposal.operations.append(Remove(op.id, old.id, op.reason))
+            if new.id in proposal.evidence:
+                proposal.evidence[old.id] = proposal.evidence.pop(new.id)
+            self.bind(old.id, self._unbind(new.id))
+            self._confirmed_at[old.id] = self._keyframe
+            self._forget(new.id)
+            gone.discard(old.id)
+        proposal.operations += [Remove(id, reason=reasons.GONE) for id in sorted(gone, key=str)]
 
     def _heirs(self, things: list[Thing], former: set[ObjectId]) -> dict[ObjectId, int]:
         """For each former object, the thing that has most of its surface, or else that fills its place."""
@@ -98,20 +211,22 @@ class Identities:
                 [hull(transform(self._level_to_world, thing.piece.points), 0.05) for thing in things]
             )
             for orphan, overlaps in zip(
-                orphans, iou(np.array([_place(o) for o in orphans]), places), strict=True
+                orphans, iou(np.array([place_of(o) for o in orphans]), places), strict=True
             ):
                 if overlaps.max() > 0.3:
                     heir[orphan.id] = int(overlaps.argmax())
         return heir
 
-    def _claim(self, seen: SceneObject) -> ObjectId | None:
-        """The expected object that this is, if any: in its very place, or near it under a like name."""
-        overlaps, is_a = iou(_place(seen)[None], self._unclaimed_places)[0], self._vocabulary.is_a
-        for index in sorted(np.flatnonzero(overlaps).tolist(), key=lambda index: -overlaps[index]):
-            stored = self._unclaimed[index]
-            alike = is_a(seen.label, stored.label) or is_a(stored.label, seen.label)
-            near = overlaps[index] > 0.15 or stored.size is None
-            if stored.id not in self._members and (overlaps[index] > 0.5 or (alike and near)):
+    def _claim(self, seen: SceneObject, taken: set[ObjectId]) -> ObjectId | None:
+        """The object without parts that this is, if any: in its very place, or near it under a like name."""
+        for stored in self._nearby.around(seen):
+            if stored.id in self._members or stored.id in self._gone or stored.id in taken:
+                continue
+            swapped = stored.id in self._recolored and overlap(seen, stored) > 0.25
+            if swapped and not are_namesakes(self._vocabulary, seen.label, stored.label):
+                self._gone.add(stored.id)
+            elif is_same(self._vocabulary, seen, stored):
+                self._recolored.discard(stored.id)
                 return stored.id
         return None
 
@@ -132,18 +247,14 @@ class Identities:
         )
 
 
-def _place(stored: SceneObject) -> Floats:
-    return hull(corners(stored.center, stored.size or (0, 0, 0), stored.orientation), 0.05)
-
-
 def _corrections(stored: SceneObject, entry: dict[str, Any]) -> dict[str, Any]:
     """The fields that differ by enough to be worth an EDIT."""
     names = []
     if entry["label"] != stored.label or abs(entry["confidence"] - stored.confidence) > 0.15:
         names += ["label", "confidence", "alternatives"]
-    if iou(_place(stored)[None], _place(SceneObject(id=0, **entry))[None]) < 0.8:
+    if overlap(stored, SceneObject(id=0, **entry)) < 0.8:
         names += ["center", "size", "orientation"]
-    if stored.color is None or color_name(stored.color) != color_name(entry["color"]):
+    if entry["color"] and (stored.color is None or color_name(stored.color) != color_name(entry["color"])):
         names += ["color"]
     # The sentence would contradict a name that a person gave.
     if names and "label" not in stored.pinned:

@@ -1,7 +1,7 @@
 """Frames in, committed operations out."""
 
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +10,13 @@ from threadpoolctl import ThreadpoolController
 from qsr.errors import MapError, RecordingError
 from qsr.frames.frame import Frame
 from qsr.geometry.arrays import Floats, Image
-from qsr.geometry.poses import is_rigid, levelling
+from qsr.geometry.poses import is_rigid, levelling, motion
 from qsr.mapping import previews
+from qsr.mapping.bearings import Bearings, Held, Jumps
 from qsr.mapping.fusion import FusionUpdater
 from qsr.mapping.gate import KeyframeGate
-from qsr.mapping.parts import STRUCTURE_SPACING
+from qsr.mapping.reframing import move_map
+from qsr.mapping.rooms import room_operations
 from qsr.mapping.settings import MappingSettings
 from qsr.mapping.updater import Proposal, Updater
 from qsr.mapping.view import View
@@ -26,7 +28,9 @@ from qsr.scene.scene_map import SceneMap
 from qsr.scene.store import MapStore
 from qsr.scene.vocabulary import Vocabulary, load_vocabulary
 
-AUTHOR = "fusion"
+LOST = "the robot's poses do not fit the map, and it has not yet recognised where it is"
+_ROOMS_EVERY = 50
+"""Keyframes, at least. Rooms are found in the whole map, so a large one waits longer."""
 
 
 class Mapper:
@@ -64,13 +68,19 @@ class Mapper:
             self.store.start_run(source)
             vocabulary = load_vocabulary(settings.vocabulary, self.scene.terms)
             self.store.set_terms(vocabulary.own_terms)
-            self._updater = updater(self.store, vocabulary, *models)
+            self._make_updater = lambda store: updater(store, vocabulary, *models)
+            self._updater = self._make_updater(self.store)
             stack.pop_all()
         self._world_to_level = levelling(self.scene.up)
         self._thread_pools = ThreadpoolController()
         self._gates: dict[str, KeyframeGate] = {}
         self._uncommitted: list[Keyframe] = []
         self.keyframes = 0
+        self._rooms_found_at = -_ROOMS_EVERY
+        self.problem: str | None = None
+        """Why nothing is being mapped or removed, while the poses contradict the map."""
+        self._jumps = Jumps()
+        self._bearings = Bearings(self.store, self._make_updater) if len(self.scene) else None
         self._last_view: View | None = None
 
     def __enter__(self) -> "Mapper":
@@ -94,6 +104,8 @@ class Mapper:
         if not is_rigid(frame.camera_to_world):
             raise RecordingError(f"the pose at {frame.stamp:.2f} s is not a 4x4 rigid transform")
         pose = self._world_to_level @ frame.camera_to_world
+        if self._jumps.leapt(frame.source, pose):
+            self._doubt()
         gate = self._gates.setdefault(frame.source, KeyframeGate(self._settings))
         if not gate.worth_loading(pose, frame.stamp):
             return []
@@ -101,9 +113,44 @@ class Mapper:
         if not gate.admit(view):
             return []
         keyframe = Keyframe(self.store.new_keyframe_id(), frame.stamp, frame.camera_to_world, frame.source)
-        self._uncommitted.append(keyframe)
         self.keyframes, self._last_view = self.keyframes + 1, view
+        if self._bearings is None:
+            return self._map((keyframe, view))
+        self._bearings.hold(keyframe, view, self._updater.agreement(view))
+        return self._take_bearings(self._bearings, now=False)
+
+    def _map(self, held: Held) -> list[Change]:
+        keyframe, view = held
+        self._uncommitted.append(keyframe)
         return self._commit(lambda: self._updater.propose(keyframe.id, view))
+
+    def _doubt(self) -> None:
+        """After a jump, the views must fit the map again before they change it."""
+        if self._bearings is not None:
+            # What it holds was posed in a frame that has now been given up.
+            self._bearings.close()
+        self._bearings = Bearings(self.store, self._make_updater)
+
+    def _take_bearings(self, bearings: Bearings, *, now: bool) -> list[Change]:
+        """Map what was held back, once the map is known to be in its frame or has been moved there."""
+        changes: list[Change] = []
+        if not bearings.confirmed:
+            if bearings.lost:
+                self._report(LOST)
+            if not (bearings.held and (now or bearings.due)):
+                return []
+            changes = self._review()
+            with self._one_blas_thread():
+                found = bearings.locate()
+            if found is None and bearings.lost:
+                return changes
+            if found is not None and _displaces(found, bearings.held[-1][0]):
+                changes += move_map(self.store, found)
+                self._updater = self._make_updater(self.store)
+        bearings.close()
+        self._bearings = None
+        self._report(None)
+        return changes + [change for held in bearings.held for change in self._map(held)]
 
     @property
     def pending(self) -> bool:
@@ -112,11 +159,21 @@ class Mapper:
 
     def catch_up(self) -> list[Change]:
         """Name some of what is pending, in a fraction of a second. Call it while no frame is waiting."""
-        return self._commit(lambda: self._updater.catch_up(completely=False))
+        changes = self._commit(lambda: self._updater.catch_up(completely=False))
+        rooms_due = self.keyframes - self._rooms_found_at >= max(_ROOMS_EVERY, len(self.scene) // 10)
+        return changes + (self._find_rooms() if rooms_due and not self.pending else [])
 
     def finish(self) -> list[Change]:
-        """Name all that is pending."""
+        """Name all that is pending. If `problem` is set after this, the last frames were not mapped."""
+        changes = [] if self._bearings is None else self._take_bearings(self._bearings, now=True)
+        return changes + self._review() + self._find_rooms()
+
+    def _review(self) -> list[Change]:
         return self._commit(lambda: self._updater.catch_up(completely=True), always=True)
+
+    def _find_rooms(self) -> list[Change]:
+        self._rooms_found_at = self.keyframes
+        return self._commit(lambda: Proposal(room_operations(self.store)))
 
     def annotated(self) -> Image | None:
         """The last keyframe with the map's objects drawn on it."""
@@ -127,25 +184,37 @@ class Mapper:
         return previews.object_cloud(self.store)
 
     def close(self) -> None:
-        self.store.close()
+        with self.store:
+            if self._bearings is not None:
+                self._bearings.close()
+                self._bearings = None
+                # With no robot left to be lost in it, the map is as sound as it was.
+                self.store.set_problem(None)
+
+    def _report(self, problem: str | None) -> None:
+        self.problem = problem
+        self.store.set_problem(problem)
+
+    def _one_blas_thread(self) -> AbstractContextManager[object]:
+        """Our matrices are small, and BLAS threads that spin between them take the cores from the models."""
+        limit: AbstractContextManager[object] = self._thread_pools.limit(limits=1, user_api="blas")
+        return limit
 
     def _commit(self, propose: Callable[[], Proposal], always: bool = False) -> list[Change]:
         self.scene.refresh()
-        # Our matrices are small, and BLAS threads that spin between them take the cores from the models.
-        with self._thread_pools.limit(limits=1, user_api="blas"):
+        with self._one_blas_thread():
             proposal = propose()
         if not (always or proposal.operations or proposal.evidence or proposal.structure):
             return []
-        changes = self.store.commit(
-            proposal.operations,
-            author=AUTHOR,
-            evidence=proposal.evidence,
-            keyframes=self._uncommitted,
-            structure=proposal.structure,
-            structure_voxel_size=STRUCTURE_SPACING,
-        )
+        changes = proposal.commit(self.store, keyframes=self._uncommitted)
         self._uncommitted = []
         return changes
+
+
+def _displaces(found: Floats, keyframe: Keyframe) -> bool:
+    """Whether a motion of the map matters where the camera is, beyond the error of finding it."""
+    distance, angle = motion(keyframe.camera_to_world, found @ keyframe.camera_to_world)
+    return distance > 0.06 or angle > np.radians(1.5)
 
 
 def _check_same_world(store: MapStore, frame: str, up: tuple[float, ...]) -> None:

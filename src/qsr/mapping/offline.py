@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 
-from qsr.errors import RecordingError
+from qsr.errors import MapError, RecordingError
 from qsr.frames.check import check_recording
 from qsr.frames.recording import Recording, open_recording
 from qsr.mapping.mapper import Mapper
@@ -44,4 +44,9 @@ def map_recording(
                 # The check passed, so this is a damaged frame among sound ones.
                 _log.warning("Skipped the frame at %.2f s: %s", frame.stamp, error)
             on_frame()
+    if mapper.problem:
+        raise MapError(
+            f"the poses of {recording.path.name} do not fit {path}, and too few objects were recognised "
+            "to align them; the frames that do not fit were left out"
+        )
     return mapper.scene

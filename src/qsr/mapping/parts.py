@@ -12,12 +12,14 @@ from qsr.scene.sensed import Cell
 SPACING = 0.02
 """Metres between the surfels of a thing."""
 STRUCTURE_SPACING = 0.06
-_TILE = 2.0
+TILE = 2.0
 
 # A surfel is a row of one float32 matrix, because thousands of them are gathered for every keyframe.
 POSITION, NORMAL, COLOR = slice(0, 3), slice(3, 6), slice(6, 9)
 RANGE = 9
-"""The least distance that it was seen from."""
+"""The least distance that it was seen from in colour."""
+UNCOLORED = 1000.0
+"""The range of a surfel that only grey cameras have seen."""
 SIGHTINGS = 10
 MISSES = 11
 """Keyframes in a row whose depth went through it."""
@@ -67,8 +69,8 @@ class Parts:
 
     def tile_ids(self, points: Floats) -> Ints:
         """The tile that each of (N, 3) points of structure belongs in."""
-        _, firsts, which = np.unique(cell_keys(points, _TILE), return_index=True, return_inverse=True)
-        cells = [(x, y, z) for x, y, z in np.floor(points[firsts] / _TILE).astype(int).tolist()]
+        _, firsts, which = np.unique(cell_keys(points, TILE), return_index=True, return_inverse=True)
+        cells = [(x, y, z) for x, y, z in np.floor(points[firsts] / TILE).astype(int).tolist()]
         for cell in cells:
             if cell not in self._tiles:
                 self._tile_cells.append(cell)

@@ -38,14 +38,14 @@ def restore(
     tiles = parts.tile_ids(structure[:, column.POSITION])
     for tile in np.unique(tiles).tolist():
         parts.put(tile, structure[tiles == tile])
-    without_points = []
     for stored in store.scene:
         evidence = store.evidence(stored.id)
         if evidence is None or not len(evidence.points):
-            without_points.append(stored)
             continue
         part, surfels = parts.new_id(), _surfels(transform(world_to_level, evidence.points), Kind.SOLID)
         surfels[:, column.COLOR] = stored.color or (128, 128, 128)
+        if stored.color is None:
+            surfels[:, column.RANGE] = column.UNCOLORED
         surfels[:, column.INSTANCE] = instance = instances.new()
         instances.votes[instance][stored.label] = round(200 * stored.confidence)
         parts.put(part, surfels)
@@ -56,7 +56,6 @@ def restore(
             looks.remember(
                 (part,), Look(evidence.embedding, _STORED_QUALITY, keyframes, bounds, evidence.thumbnail)
             )
-    identities.expect(without_points)
 
 
 def _surfels(points: Floats, kind: Kind) -> Floats:

@@ -1,13 +1,19 @@
 """The seam between the mapper and whatever turns keyframes into operations."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from qsr.geometry.arrays import Floats
+from qsr.mapping.agreement import Agreement
+from qsr.mapping.parts import STRUCTURE_SPACING
 from qsr.mapping.view import View
-from qsr.scene.operations import Operation
-from qsr.scene.records import Evidence, ObjectId
+from qsr.scene.operations import Change, Operation
+from qsr.scene.records import Evidence, Keyframe, ObjectId
 from qsr.scene.sensed import Cell
+from qsr.scene.store import MapStore
+
+AUTHOR = "fusion"
 
 
 @dataclass
@@ -18,10 +24,25 @@ class Proposal:
     evidence: dict[ObjectId, Evidence] = field(default_factory=dict)
     structure: dict[tuple[str, Cell], Floats] = field(default_factory=dict)
 
+    def commit(
+        self, store: MapStore, author: str = AUTHOR, keyframes: Iterable[Keyframe] = ()
+    ) -> list[Change]:
+        return store.commit(
+            self.operations,
+            author=author,
+            evidence=self.evidence,
+            keyframes=keyframes,
+            structure=self.structure,
+            structure_voxel_size=STRUCTURE_SPACING,
+        )
+
 
 class Updater(Protocol):
     def propose(self, keyframe: int, view: View) -> Proposal:
         """Take in a keyframe. Work that needs a model may be put off."""
+
+    def agreement(self, view: View) -> Agreement:
+        """Compare a view with the map, and change nothing."""
 
     @property
     def pending(self) -> bool:

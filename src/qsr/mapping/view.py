@@ -8,7 +8,8 @@ import numpy as np
 
 from qsr.errors import RecordingError
 from qsr.frames.frame import Rgbd
-from qsr.geometry.arrays import Floats, Image, Ints
+from qsr.geometry.arrays import Floats, Image, Ints, Mask
+from qsr.geometry.boxes import hull
 from qsr.geometry.camera import Camera
 from qsr.geometry.poses import transform
 
@@ -75,6 +76,30 @@ class View:
     @cached_property
     def lab(self) -> Image:
         return np.asarray(cv2.cvtColor(self.small_color, cv2.COLOR_RGB2Lab), np.uint8)
+
+    @cached_property
+    def is_grey(self) -> bool:
+        """Whether the camera has no colour."""
+        return not np.ptp(self.color[::16, ::16], axis=2).any()
+
+    @cached_property
+    def corner_rays(self) -> Floats:
+        """(4, 3), in level coordinates, each one metre deep."""
+        corners = np.array([[u, v, 1] for u in (0, self.camera.width) for v in (0, self.camera.height)])
+        return corners @ np.linalg.inv(self.camera.matrix).T @ self.camera_to_level[:3, :3].T
+
+    @cached_property
+    def reach(self) -> Floats:
+        """(2, 3): the bounds of all that the view can show."""
+        return hull(self.position + np.vstack([self.corner_rays * float(self.depth.max()), np.zeros(3)]), 0.1)
+
+    @cached_property
+    def _nearest_depth(self) -> Floats:
+        return np.asarray(cv2.erode(self.depth, np.ones((5, 5), np.uint8)), np.float32).ravel()
+
+    def sees_through(self, sighting: Sighting) -> Mask:
+        """A thin thing may be missed by a pixel or two, so all the depth around a point has to lie beyond."""
+        return self._nearest_depth[sighting.pixel] > sighting.depth + 1.2 * depth_tolerance(sighting.depth)
 
     @property
     def position(self) -> Floats:

@@ -7,6 +7,7 @@ from qsr.errors import MapError
 from qsr.scene import ledger
 from qsr.scene.ledger import Batch
 from qsr.scene.operations import PERSON, Add, Edit, Operation, Remove
+from qsr.scene.reasons import FRAME_MOVED
 from qsr.scene.records import PINNABLE, ObjectId, SceneObject, checked_object
 
 # These describe a model's doubt about its label, and a person's label leaves none.
@@ -56,7 +57,7 @@ def _edit(batch: Batch, operation: Edit) -> None:
         raise MapError(f"cannot edit object {operation.id!r}: an id never changes")
     if batch.author == PERSON:
         changes.setdefault("pinned", pins([*before.pinned, *changes]))
-    else:
+    elif operation.reason != FRAME_MOVED:
         locked = {"pinned", *before.pinned, *(_CERTAIN if "label" in before.pinned else ())}
         changes = {name: value for name, value in changes.items() if name not in locked}
     _change(batch, before, changes, operation.reason)

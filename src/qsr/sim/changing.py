@@ -1,0 +1,51 @@
+"""A home on a later day."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from qsr.geometry.arrays import Floats
+from qsr.sim.home import Home
+from qsr.sim.objects import HomeObject, upright
+
+_LEAST_MOVE = 1.0
+
+
+def changed(home: Home, among: set[int], *, removed: int = 2, moved: int = 2) -> Home:
+    """Take away some of the objects `among`, and move others to where those stood, if they fit there."""
+    rng = np.random.default_rng(home.seed)
+    supports = {thing.support for thing in home.objects}
+    loose = [
+        thing
+        for thing in home.objects
+        if thing.id in among
+        and thing.id not in supports
+        and (thing.support is not None or thing.bounds[0, 2] < 0.02)
+        and 0.08 < _sides(thing)[2] < 1.3
+        and _sides(thing)[:2].max() < 1.0
+    ]
+    loose = [loose[index] for index in rng.permutation(len(loose))]
+    things = {thing.id: thing for thing in home.objects}
+    for _ in range(min(removed, len(loose))):
+        gone = things.pop(loose.pop().id)
+        for thing in loose if moved else []:
+            fits = _sides(thing)[:2].max() < _sides(gone)[:2].max() + 0.1
+            far = np.linalg.norm(thing.pose[:3, 3] - gone.pose[:3, 3]) > _LEAST_MOVE
+            if (
+                fits
+                and far
+                and thing.label != gone.label
+                and (thing.support is None) == (gone.support is None)
+            ):
+                pose = upright(gone.pose[:3, 3], rng.uniform(-np.pi, np.pi))
+                things[thing.id] = replace(thing, pose=pose, room=gone.room, support=gone.support)
+                loose.remove(thing)
+                moved -= 1
+                break
+        if not loose:
+            break
+    return replace(home, objects=tuple(things.values()))
+
+
+def _sides(thing: HomeObject) -> Floats:
+    return np.ptp(thing.bounds, axis=0).astype(float)
