@@ -182,7 +182,7 @@ def _observe(segments: Segments, pixels: Ints) -> Floats:
     surfels[:, column.NORMAL] = surface.normals.reshape(3, -1)[:, pixels].T
     surfels[:, column.COLOR] = surface.view.small_color.reshape(-1, 3)[pixels]
     depth = surface.depth.ravel()[pixels]
-    surfels[:, column.RANGE] = column.UNCOLORED if surface.view.is_grey else depth
+    surfels[:, column.RANGE] = depth
     surfels[:, column.KIND] = kind = segments.kinds[segments.labels.ravel()[pixels]]
     surfels[:, column.BELIEF] = np.clip((2 / depth) ** 2, 0.2, 2) * np.where(kind == Kind.FLAT, 2, 1)
     surfels[:, column.SIGHTINGS] = 1

@@ -48,9 +48,12 @@ def _rounded(values: Floats, digits: int) -> tuple[float, ...]:
 
 def _dominant_color(piece: Piece) -> tuple[int, ...] | None:
     """The commonest colour: a mean would make a red thing with white buttons pink."""
-    colors = piece.surfels[piece.surfels[:, column.RANGE] < column.UNCOLORED, column.COLOR]
-    if not len(colors):
+    colors = piece.surfels[:, column.COLOR]
+    # A colour camera seldom gives three equal channels, and a grey one always does.
+    colored = np.ptp(colors, axis=1) > 0
+    if not colored.any():
         return None
+    colors = colors if colored.mean() > 0.5 else colors[colored]
     colors = colors[:: len(colors) // 150 + 1]
     lab = to_lab(colors) * [0.5, 1, 1]
     alike = np.linalg.norm(lab[:, None] - lab, axis=2) < 14

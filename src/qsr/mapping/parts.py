@@ -17,9 +17,7 @@ TILE = 2.0
 # A surfel is a row of one float32 matrix, because thousands of them are gathered for every keyframe.
 POSITION, NORMAL, COLOR = slice(0, 3), slice(3, 6), slice(6, 9)
 RANGE = 9
-"""The least distance that it was seen from in colour."""
-UNCOLORED = 1000.0
-"""The range of a surfel that only grey cameras have seen."""
+"""The least distance that it was seen from."""
 SIGHTINGS = 10
 MISSES = 11
 """Keyframes in a row whose depth went through it."""

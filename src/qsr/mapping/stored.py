@@ -44,8 +44,6 @@ def restore(
             continue
         part, surfels = parts.new_id(), _surfels(transform(world_to_level, evidence.points), Kind.SOLID)
         surfels[:, column.COLOR] = stored.color or (128, 128, 128)
-        if stored.color is None:
-            surfels[:, column.RANGE] = column.UNCOLORED
         surfels[:, column.INSTANCE] = instance = instances.new()
         instances.votes[instance][stored.label] = round(200 * stored.confidence)
         parts.put(part, surfels)
