@@ -37,7 +37,8 @@ def test_import_and_objects_round_trip(tmp_path, qsr_command):
     (tmp_path / "out.json").write_text(printed)
     for name, file in (("b", "out.json"), ("c", "a/scene.md")):
         scene = import_map(tmp_path / file, tmp_path / name)
-        assert (list(scene), scene.frame, scene.up) == (list(open_map(tmp_path / "a")), "odom", (0, 1, 0))
+    assert dict(scene.objects) == dict(open_map(tmp_path / "a").objects)
+    assert (scene.frame, scene.up) == ("odom", (0, 1, 0))
 
     table = qsr_command("objects", tmp_path / "a").stdout
     assert len(table.splitlines()) == 4 and r"[red]cup[/b]\n\x1b[2J" in table

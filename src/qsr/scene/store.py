@@ -192,7 +192,7 @@ class MapStore:
         self._follower.catch_up(self.scene)
 
     def set_problem(self, problem: str | None) -> None:
-        """Tell every reader that the map's positions do not hold in the robot's frame, or that they do again."""
+        """Tell every reader why the map's positions do not hold in the robot's frame; None when they do."""
         if problem != self.scene.problem:
             with self._database.writing():
                 self._database.set("problem", problem)
