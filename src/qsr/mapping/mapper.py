@@ -68,7 +68,9 @@ class Mapper:
             self.store.start_run(source)
             vocabulary = load_vocabulary(settings.vocabulary, self.scene.terms)
             self.store.set_terms(vocabulary.own_terms)
-            self._make_updater = lambda store: updater(store, vocabulary, *models)
+            self._make_updater: Callable[[MapStore], Updater] = lambda store: updater(
+                store, vocabulary, *models
+            )
             self._updater = self._make_updater(self.store)
             stack.pop_all()
         self._world_to_level = levelling(self.scene.up)

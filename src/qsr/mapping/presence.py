@@ -85,7 +85,7 @@ class Presence:
         watch.misses[missed] = np.maximum(watch.misses[missed], 0) + 1
         watch.misses[sighting.index[touched]] = -1
         if found.sum() > max(10, 0.4 * len(watch.points)) and watch.item.color and not view.is_grey:
-            colors = view.small_color.reshape(-1, 3)[sighting.pixel[found]]
+            colors = view.small_color.reshape(-1, 3)[sighting.pixel[found]].astype(np.float32)
             differences = (to_lab(colors) - to_lab(np.array(watch.item.color))) * CONTRAST_WEIGHTS
             alike = np.mean(np.linalg.norm(differences, axis=1) < 25)
             watch.recolored_views = watch.recolored_views + 1 if alike < 0.05 else 0

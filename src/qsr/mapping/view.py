@@ -86,7 +86,8 @@ class View:
     def corner_rays(self) -> Floats:
         """(4, 3), in level coordinates, each one metre deep."""
         corners = np.array([[u, v, 1] for u in (0, self.camera.width) for v in (0, self.camera.height)])
-        return corners @ np.linalg.inv(self.camera.matrix).T @ self.camera_to_level[:3, :3].T
+        rays: Floats = corners @ np.linalg.inv(self.camera.matrix).T @ self.camera_to_level[:3, :3].T
+        return rays
 
     @cached_property
     def reach(self) -> Floats:

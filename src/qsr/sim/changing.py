@@ -48,4 +48,5 @@ def changed(home: Home, among: set[int], *, removed: int = 2, moved: int = 2) ->
 
 
 def _sides(thing: HomeObject) -> Floats:
-    return np.ptp(thing.bounds, axis=0).astype(float)
+    sides: Floats = np.ptp(thing.bounds, axis=0)
+    return sides
