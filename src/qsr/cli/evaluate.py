@@ -68,6 +68,44 @@ def mapping(
 
 
 @app.command()
+def changes(
+    before: Annotated[
+        Path, typer.Argument(metavar="BEFORE", help="A copy of the map after the first visit.")
+    ],
+    after: Annotated[Path, typer.Argument(metavar="AFTER", help="That map, continued with the second.")],
+    first: Annotated[Path, typer.Argument(metavar="FIRST", help="The first visit's truth.json or folder.")],
+    second: Annotated[Path, typer.Argument(metavar="SECOND", help="The second's, with the same ids.")],
+    as_json: AsJson = False,
+) -> None:
+    """Score how a map followed what was removed and moved between two visits."""
+    from qsr.errors import InputError
+    from qsr.evaluation.changes import score_changes
+    from qsr.evaluation.truth import load_truth
+    from qsr.scene.store import open_map
+
+    maps, truths = (open_map(before), open_map(after)), (load_truth(first), load_truth(second))
+    if before.expanduser().samefile(after.expanduser()):
+        raise InputError("BEFORE and AFTER are one map; copy it before 'qsr map --resume' continues it")
+    scores = score_changes(*maps, *truths)
+    scored, total = scores.removed + scores.moved + scores.unchanged, len(truths[0].objects)
+    if not scored:
+        raise InputError(f"no object of {before} matches one of {first}; are they in the same frame?")
+    counts, rates = vars(scores), scores.rates()
+    if as_json:
+        print_json({"true_objects": total, "scored": scored, "counts": counts, "rates": rates})
+        return
+    print(f"{scored} of the first visit's {total} true objects are scored")
+    changed = {
+        "changed": scores.removed + scores.moved,
+        "changed_right": scores.removed_right + scores.moved_right,
+    }
+    counts = counts | changed
+    for name, rate in rates.items():
+        share = "" if rate is None else f"{rate:.1%}"
+        print(f"{name.replace('_', ' '):<16}{share:>7}  {counts[name]} of {counts[name.partition('_')[0]]}")
+
+
+@app.command()
 def grounding(
     folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Holds scenes.jsonl and queries.jsonl.")],
     split: Annotated[Split, typer.Option(help="'test' is all that is not tagged 'train'.")] = Split.test,

@@ -26,11 +26,26 @@ class ChangeScores:
     unchanged_lost: int = 0
     """Neither its id nor any other stands for it any more."""
 
+    def rates(self) -> dict[str, float | None]:
+        """From 0 to 1; None where there was nothing of the kind."""
+        shares = {
+            "changed_right": (self.removed_right + self.moved_right, self.removed + self.moved),
+            "removed_right": (self.removed_right, self.removed),
+            "moved_right": (self.moved_right, self.moved),
+            "moved_same_id": (self.moved_same_id, self.moved),
+            "unchanged_lost": (self.unchanged_lost, self.unchanged),
+        }
+        return {name: part / whole if whole else None for name, (part, whole) in shares.items()}
+
 
 def score_changes(before: SceneMap, after: SceneMap, first: Truth, second: Truth) -> ChangeScores:
     """`second` lists all that exists on the second visit, seen or not, under the ids of `first`."""
-    was, now = ({item.id: item for item in truth.objects} for truth in (first, second))
-    ids_before, ids_after = match_objects(before, first), match_objects(after, second)
+    # As text, since 7 and "7" are one id.
+    was, now = ({str(item.id): item for item in truth.objects} for truth in (first, second))
+    ids_before, ids_after = (
+        {str(true_id): id for true_id, id in match_objects(*visit).items()}
+        for visit in ((before, first), (after, second))
+    )
     counts = dict.fromkeys(vars(ChangeScores()), 0)
     for true_id, id in ids_before.items():
         old, entry = before.objects[id], after.get(id)
