@@ -149,15 +149,22 @@ def test_the_log_and_keyframes_level_off(path):
         follower.history.diff(0)
 
 
-def test_pruning_waits_for_a_broken_edit(path):
-    retype(path, "3: chair", "3: stool\n\n- size: big")
-    with MapStore.open(path) as store:
-        store.limits = HistoryLimits(recent=2, recent_seconds=0, older=0)
-        for size in range(20):
-            mapped(store, Edit(1, {"size": (1, 1, size)}, "seen better"))
-    retype(path, "- size: big", "")
-    scene = open_map(path)
-    assert (scene.get(3).label, scene.get(1).size) == ("stool", (1, 1, 19))
+@pytest.mark.parametrize("stale", [False, True])
+def test_the_log_is_pruned_under_a_broken_edit_which_still_applies_once_fixed(path, stale):
+    buffer = (path / "scene.md").read_text()
+    if stale:  # The editor has not loaded the last rewrite.
+        with MapStore.open(path) as store:
+            mapped(store, Edit(1, {"size": (9, 9, 9)}, "seen better"))
+    for mistake in ("- size: big", "- size: 1"):
+        (path / "scene.md").write_text(buffer.replace("3: chair", f"3: stool\n\n{mistake}"))
+        with MapStore.open(path) as store:
+            store.limits = HistoryLimits(recent=2, recent_seconds=0, older=0)
+            for size in range(20):
+                mapped(store, Edit(1, {"size": (1, 1, size)}, "seen better"))
+            assert len(store.changes_since(0)) <= 3
+    retype(path, "- size: 1", "")
+    for scene in (open_map(path), open_map(path / "scene.md")):
+        assert (scene.get(3).label, scene.get(1).size) == ("stool", (1, 1, 19))
 
 
 def test_the_commands(home):

@@ -1,6 +1,5 @@
 """The operations that put each object in its room and on its storey, and that rename a room."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -16,7 +15,7 @@ from qsr.mapping.rooms_storeys import storey_levels, storey_of
 from qsr.scene.extents import object_corners
 from qsr.scene.operations import Edit, Operation
 from qsr.scene.records import SceneObject
-from qsr.scene.rules import pins
+from qsr.scene.renaming import checked_room_name, room_renaming
 from qsr.scene.scene_map import SceneMap
 from qsr.scene.store import MapStore
 
@@ -62,23 +61,13 @@ def objects_by_room(scene: SceneMap) -> dict[str, list[SceneObject]]:
 
 def rename_operations(scene: SceneMap, old: str, new: str) -> list[Operation]:
     """Commit these as `PERSON`."""
-    rooms, new = objects_by_room(scene), " ".join(new.split())
+    rooms = objects_by_room(scene)
     spellings = {name.casefold(): name for name in rooms}
     name = old if old in rooms else spellings.get(" ".join(old.split()).casefold())
     if name is None:
         known = f"its rooms are {', '.join(map(repr, rooms)):.300}" if rooms else "it has no rooms"
         raise InputError(f"the map has no room {old!r:.60}; {known}")
-    if not new:
-        raise InputError("a room's name cannot be empty")
-    if spellings.get(new.casefold(), name) != name:
-        raise InputError(f"another room is called {new!r:.60}; rename that one first")
-    # One pin marks the name as a person's. It goes on what is least likely to move, since a pinned object
-    # would keep the name when carried elsewhere.
-    fixture = max(rooms[name], key=lambda item: math.prod(item.size or (0,)))
-    return [
-        Edit(item.id, {"room": new, "pinned": pins([*item.pinned, *["room"] * (item is fixture)])}, REASON)
-        for item in rooms[name]
-    ]
+    return room_renaming(rooms[name], checked_room_name(new, rooms.keys() - {name}), REASON)
 
 
 def _rooms_of_storey(

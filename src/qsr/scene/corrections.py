@@ -6,9 +6,10 @@ from typing import Any
 from qsr.errors import InputError
 from qsr.scene.operations import PERSON, Add, Edit, Remove
 from qsr.scene.records import ObjectId, SceneObject, checked_object
+from qsr.scene.renaming import kinds_kept
 from qsr.scene.rules import pins
 from qsr.scene.store import MapStore
-from qsr.scene.vocabulary import Vocabulary, load_vocabulary
+from qsr.scene.vocabulary import load_vocabulary
 
 PLACE = {"kind": "place"}
 """The attributes of a named spot, where the mapper expects to see nothing."""
@@ -38,7 +39,7 @@ def edit_object(store: MapStore, id: ObjectId, fields: Mapping[str, Any], *, rea
     store.scene.refresh()
     changes = dict(fields)
     if (before := store.scene.get(id)) and isinstance(label := changes.get("label"), str):
-        kinds = _kinds_kept(before, label, load_vocabulary((), store.scene.terms))
+        kinds = kinds_kept(before, label, load_vocabulary((), store.scene.terms))
         changes = {"alternatives": kinds, "pinned": pins([*before.pinned, *fields])} | changes
     store.commit([Edit(id, changes, reason)], author=PERSON)
     if (after := store.scene.get(id)) is None:
@@ -55,17 +56,3 @@ def remove_object(
 def _require_name(fields: Mapping[str, Any]) -> None:
     if isinstance(label := fields.get("label"), str) and not label.strip():
         raise InputError("the label is blank")
-
-
-def _kinds_kept(item: SceneObject, label: str, vocabulary: Vocabulary) -> dict[str, float]:
-    """A chair called "Bob" is still a chair, but a mug called "teapot" was never a mug."""
-    certain = [name for name, chance in item.alternatives.items() if chance >= 1 and "label" in item.pinned]
-    known = vocabulary.find_head(item.label)
-    kinds = certain or ([known.name] if known else [] if "label" in item.pinned else [item.label])
-    if head := vocabulary.find_head(label):
-        # "Guest chair" leaves an armchair an armchair; plain "chair" may be saying that it is not one.
-        is_own_name = vocabulary.find(label) is None
-        kinds = [
-            kind for kind in kinds if is_own_name and kind != head.name and vocabulary.is_a(kind, head.name)
-        ]
-    return {kind: 1.0 for kind in kinds if kind != label}

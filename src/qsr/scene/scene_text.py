@@ -24,7 +24,8 @@ _BARE = re.compile(r"""(?:[^\W_]|(?<=[^\W_])_(?=[^\W_])|[ .,;'"()/%+?!=°’-])+
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,19}")
 _PAIR = re.compile(r"((?:[^:`]*`[^`]*`\s*)|[^:]*):(.*)")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|$)")
-_ROOM_HEADING = re.compile(r"#\s*(room\s*:.*|no\s+room)", re.IGNORECASE)
+_ROOM_HEADING = re.compile(r"#\s*(?:room\s*:(.*)|no\s+room)", re.IGNORECASE)
+_REVISION = re.compile(r"revision\s*:\s*([0-9]{1,18})", re.IGNORECASE)
 _MAX_LINE = 150_000
 _Model = TypeVar("_Model", bound=BaseModel)
 
@@ -37,10 +38,19 @@ class Header(Axes):
 
 
 @dataclass(frozen=True)
+class RoomHeading:
+    line: int
+    name: str
+    keys: list[str] = field(default_factory=list)
+    """The ids of the entries under it."""
+
+
+@dataclass(frozen=True)
 class SceneText:
     header: Header
     objects: list[SceneObject]
     header_lines: dict[str, int] = field(default_factory=dict)
+    room_headings: list[RoomHeading] = field(default_factory=list)
 
 
 def render_header(header: Header) -> str:
@@ -51,7 +61,7 @@ def render_header(header: Header) -> str:
 
 
 def render_room_heading(room: str) -> str:
-    """It only guides the reader: an entry's own `room` line is what counts."""
+    """Changing it renames the room, but an entry's own `room` line says which room that entry is in."""
     return f"\n# Room: {_quote(room)}\n" if room else "\n# No room\n"
 
 
@@ -117,7 +127,8 @@ class _Block:
 
 def parse_scene_text(text: str) -> SceneText:
     """Errors name their line. Entries that have no id are numbered."""
-    blocks = _blocks(text)
+    headings: list[RoomHeading] = []
+    blocks = _blocks(text, headings)
     top = next(blocks)
     header = top.checked(Header)
     objects: list[SceneObject] = []
@@ -137,11 +148,19 @@ def parse_scene_text(text: str) -> SceneText:
     free = max([header.next_id, *((id_number(key) or 0) + 1 for key in lines)])
     for id, position in enumerate(unnumbered, free):
         objects[position] = objects[position].model_copy(update={"id": id})
-    return SceneText(header, objects, top.lines)
+    return SceneText(header, objects, top.lines, headings)
 
 
-def _blocks(text: str) -> Iterator[_Block]:
+def claimed_revision(content: bytes) -> int | None:
+    """The revision in the header of a file that may not parse."""
+    found = _REVISION.search(content[:4096].decode(errors="replace"))
+    return int(found[1]) if found else None
+
+
+def _blocks(text: str, headings: list[RoomHeading]) -> Iterator[_Block]:
+    """Adds the room headings to `headings` on the way."""
     block = top = _Block(1)
+    keys: list[str] = []
     for number, raw in enumerate(_LINE.finditer(text), 1):
         line = raw[0].strip()
         try:
@@ -150,7 +169,13 @@ def _blocks(text: str) -> Iterator[_Block]:
             if line.startswith("##"):
                 yield block
                 block = _Block(number, _parse_heading(line.lstrip("#")))
-            elif line and not (block is top and line.startswith("#")) and not _ROOM_HEADING.fullmatch(line):
+                if "id" in block.values:
+                    keys.append(str(block.values["id"]))
+            elif room := _ROOM_HEADING.fullmatch(line):
+                keys = []
+                if room[1] is not None:
+                    headings.append(RoomHeading(number, _unquote(room[1]), keys))
+            elif line and not (block is top and line.startswith("#")):
                 _parse_field(line, number, block, block is top)
         except ValueError as error:
             raise InputError(f"line {number}: {error}") from None

@@ -6,13 +6,21 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 
 from qsr.errors import InputError, MapError
 from qsr.scene import ledger, text_edits
 from qsr.scene.database import CorruptMapError, Database
 from qsr.scene.map_files import parse_map_file, read_limited
 from qsr.scene.records import SceneObject
-from qsr.scene.scene_text import Header, render_entry, render_header, render_room_heading
+from qsr.scene.scene_text import (
+    Header,
+    SceneText,
+    claimed_revision,
+    render_entry,
+    render_header,
+    render_room_heading,
+)
 from qsr.scene.swapping import Signature, draft_of, replace_if_unchanged, settled_signature, signature
 
 TEXT_NAME = "scene.md"
@@ -74,7 +82,16 @@ class TextMirror:
                     error,
                 )
             self._seen = seen
+            if self.problem and self.database.writable:
+                self._keep_originals()
             return edited
+
+    def _keep_originals(self) -> None:
+        claimed = None
+        with suppress(InputError, OSError):
+            claimed = claimed_revision(read_limited(self.path))
+        with self.database.writing():
+            text_edits.keep_originals(self.database, claimed)
 
     def _take(self, seen: Signature) -> bool:
         content = read_limited(self.path)
@@ -86,12 +103,15 @@ class TextMirror:
                 return False
         text = parse_map_file(content, self.path)
         try:
-            with self.database.reading():
-                edit = text_edits.compare(self.database, text)
+            return self._commit(text, digest, seen)
         except InputError as error:
             raise InputError(f"{self.path}: {error}") from None
+
+    def _commit(self, text: SceneText, digest: str, seen: Signature) -> bool:
+        with self.database.reading():
+            edit = text_edits.compare(self.database, text)
         if not self.database.writable:
-            if edit.entries:
+            if edit.entries or edit.rooms:
                 log.warning("%s has edits that are not applied, because the map is read-only.", self.path)
             return False
         with self.database.writing():
