@@ -79,6 +79,13 @@ def test_a_folder_without_its_metadata_is_read(tmp_path):
     assert_poses(open_recording(tmp_path / "run"))
 
 
+def test_a_localiser_s_leap_is_not_spread_over_the_frames_before_it(tmp_path):
+    wrong, right = pose((5, 1, 0), yaw=30), pose((1, 0, 0))
+    stream = [(at, "/tf", ROS.tf("map", "odom", fix, at)) for at, fix in ((-0.5, wrong), (1.1, right))]
+    recording = open_recording(ROS.write(tmp_path / "bag", IMAGES + TF + stream))
+    assert_poses(recording, [*wrong @ POSES[:6], *right @ POSES[6:]])
+
+
 def test_map_comes_before_odom_and_its_last_correction_stands(tmp_path):
     correction = pose((5, 1, 0), yaw=30)
     stream = IMAGES + TF + [(0, "/tf", ROS.tf("map", "odom", correction, -0.5))]

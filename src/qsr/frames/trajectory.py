@@ -3,12 +3,13 @@
 import numpy as np
 from scipy.spatial.transform import Rotation, Slerp
 
-from qsr.geometry.arrays import Floats, Ints
+from qsr.geometry.arrays import Floats, Ints, Mask
 
 MAX_GAP = 1.0
 """Seconds between two poses beyond which the camera is lost, unless it is in the same place afterwards."""
 MAX_SKEW = 0.05
 """Seconds by which two stamps may differ and still count as the same moment."""
+_LEAP_METRES, _LEAP_RADIANS = 0.1, np.radians(3)
 
 
 def nearest(stamps: Floats, wanted: Floats) -> Ints:
@@ -64,6 +65,21 @@ def interpolate(samples: Floats, stamps: Floats, max_gap: float = MAX_GAP) -> Fl
             stamps[between]
         ).as_quat()
     return to_matrices(result)
+
+
+def leaps(before: Floats, after: Floats) -> Mask:
+    """Which of a localiser's corrections, as (N, 7) rows, are so large that no pose between them was true."""
+    distances = np.linalg.norm(after[:, :3] - before[:, :3], axis=1)
+    cosines = np.abs((before[:, 3:] * after[:, 3:]).sum(axis=1))
+    return np.asarray((distances > _LEAP_METRES) | (cosines < np.cos(_LEAP_RADIANS / 2)))
+
+
+def corrections_at(samples: Floats, stamps: Floats) -> Floats:
+    """As `interpolate`, for a localiser's correction: it stands until a leap, and after the last sample."""
+    samples = samples[np.argsort(samples[:, 0], kind="stable")]
+    before = (np.searchsorted(samples[:, 0], stamps + 1e-6, side="right") - 1).clip(0)
+    stands = np.append(leaps(samples[:-1, 1:], samples[1:, 1:]), True)[before]
+    return interpolate(samples, np.where(stands, np.minimum(stamps, samples[before, 0]), stamps), np.inf)
 
 
 def known(pose: Floats) -> Floats | None:

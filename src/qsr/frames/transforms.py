@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from qsr.frames.topics import choose_world_frame
-from qsr.frames.trajectory import MAX_GAP, interpolate, to_matrices
+from qsr.frames.trajectory import MAX_GAP, corrections_at, interpolate, to_matrices
 from qsr.geometry.arrays import Floats
 
 Edge = tuple[str, str]
@@ -26,6 +26,11 @@ def pose_row(pose: Any) -> tuple[float, ...]:
         (pose.position, pose.orientation) if hasattr(pose, "position") else (pose.translation, pose.rotation)
     )
     return p.x, p.y, p.z, q.x, q.y, q.z, q.w
+
+
+def is_correction(edge: Edge) -> bool:
+    """Whether it is a localiser's, such as map to odom."""
+    return all(choose_world_frame([frame]) for frame in edge)
 
 
 class TransformTree:
@@ -77,10 +82,9 @@ class TransformTree:
         if edge in self._static:
             return to_matrices(np.array([self._static[edge]]))
         samples = np.array(self._moving[edge]).reshape(-1, 8)
-        if all(choose_world_frame([frame]) for frame in edge):
-            # A localiser's correction, such as map to odom, stands until the next one.
-            return interpolate(samples, np.minimum(stamps, samples[:, 0].max()), np.inf)
-        return interpolate(samples, stamps, MAX_GAP)
+        return (
+            corrections_at(samples, stamps) if is_correction(edge) else interpolate(samples, stamps, MAX_GAP)
+        )
 
 
 def _inverse(poses: Floats) -> Floats:

@@ -1,8 +1,10 @@
 """Where the camera was: from TF, or from a pose or odometry topic."""
 
 import time
+from collections import deque
 from collections.abc import Callable
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from geometry_msgs.msg import Transform, TransformStamped, Vector3
@@ -15,7 +17,8 @@ from qsr.errors import RecordingError
 from qsr.frames.bag_poses import no_path, posed_frame, world_choices
 from qsr.frames.settings import RecordingSettings
 from qsr.frames.topics import POSE_TYPES, WORLD_FRAMES, listed, named_topic, of_type
-from qsr.frames.transforms import TransformTree, frame_name, pose_row
+from qsr.frames.trajectory import leaps
+from qsr.frames.transforms import Edge, TransformTree, frame_name, is_correction, pose_row
 from qsr.geometry.arrays import Floats
 from qsr.geometry.poses import make_pose
 from qsr_ros.topics import PATIENCE, Input, published_topics, resolved
@@ -26,19 +29,46 @@ Locator = Callable[[Any], Floats]
 """From a stamp to a 4x4 pose. Raises RecordingError while there is none for that time."""
 
 
+class _Leap(NamedTuple):
+    """Two transforms in a row from a localiser, between which TF would invent a swift journey."""
+
+    edge: Edge
+    start: int
+    end: int
+    before: Floats
+
+
 class _Transforms(Buffer):  # type: ignore[misc]
     """A TF buffer that also keeps the shape of the tree, so that frames are chosen as they are in a bag."""
 
     def __init__(self) -> None:
         super().__init__(Duration(seconds=30))
         self.tree = TransformTree()
-        self._edges: set[tuple[str, str]] = set()
+        self._is_correction: dict[Edge, bool] = {}
+        self._corrections: dict[Edge, tuple[int, Floats]] = {}
+        self._leaps: deque[_Leap] = deque(maxlen=32)
 
     def set_transform(self, transform: TransformStamped, authority: str) -> None:
         super().set_transform(transform, authority)
-        if (edge := (transform.header.frame_id, transform.child_frame_id)) not in self._edges:
-            self._edges.add(edge)
+        edge = frame_name(transform.header.frame_id), frame_name(transform.child_frame_id)
+        if edge not in self._is_correction:
+            self._is_correction[edge] = is_correction(edge)
             self.tree.add(transform, 0.0)
+        if self._is_correction[edge]:
+            stamp, row = Time.from_msg(transform.header.stamp).nanoseconds, pose_row(transform.transform)
+            self._note_correction(edge, stamp, np.array(row))
+
+    def _note_correction(self, edge: Edge, stamp: int, row: Floats) -> None:
+        then, before = self._corrections.get(edge, (stamp, row))
+        if stamp >= then:
+            self._corrections[edge] = stamp, row
+            if leaps(before[None], row[None])[0]:
+                self._leaps.append(_Leap(edge, then, stamp, before))
+
+    def clear(self) -> None:
+        super().clear()
+        self._corrections.clear()
+        self._leaps.clear()
 
     def set_transform_static(self, transform: TransformStamped, authority: str) -> None:
         super().set_transform_static(transform, authority)
@@ -47,6 +77,11 @@ class _Transforms(Buffer):  # type: ignore[misc]
     def pose(self, target: str, source: str, stamp: Any) -> Floats:
         if target == source:
             return np.eye(4)
+        moment = Time.from_msg(stamp).nanoseconds
+        for (parent, child), start, end, before in self._leaps:
+            if start < moment < end and (parent, child) in pairwise(self.tree.routes(target).get(source, ())):
+                held = make_pose(before[:3], before[3:])
+                return self.pose(target, parent, stamp) @ held @ self.pose(child, source, stamp)
         try:
             row = pose_row(self.lookup_transform(target, source, Time.from_msg(stamp)).transform)
         except TransformException as error:

@@ -1,5 +1,6 @@
 """The thread that runs the models, so that the node keeps receiving and reporting."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 LOADING, MAPPING, IDLE, FINISHING = "loading the models", "mapping", "up to date", "finishing the map"
 _PROBLEM_SECONDS = 5.0
+_QUIET_SECONDS = 5.0
 
 
 class Worker:
@@ -30,6 +32,7 @@ class Worker:
         self.state = LOADING
         self.mapped = self._steps = 0
         self._refusal, self._refused_at = "", 0.0
+        self._last_look_at = math.inf
         self.unplaced: str | None = None
         """Why frames cannot be placed in the stored map yet."""
         self._failure: Exception | None = None
@@ -66,14 +69,20 @@ class Worker:
         frame = self._backlog.take(timeout=0 if mapper.pending else 0.1)
         if frame is None and self._stopping.is_set():
             return False
-        if frame is None and not mapper.pending:
+        # The mapper searches every so many keyframes, and a camera that has stopped will send no more.
+        last_look = frame is None and mapper.problem and time.monotonic() > self._last_look_at
+        if frame is None and not (mapper.pending or last_look):
             self.state = IDLE
             return True
         self.state, self._steps = MAPPING, self._steps + 1
-        if frame is None:
+        if last_look:
+            self._last_look_at = math.inf
+            mapper.finish()
+        elif frame is None:
             mapper.catch_up()
         else:
             self._add(mapper, frame)
+            self._last_look_at = time.monotonic() + _QUIET_SECONDS
         return True
 
     def _add(self, mapper: "Mapper", frame: Frame) -> None:
