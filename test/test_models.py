@@ -53,6 +53,17 @@ def test_int8_and_torch_agree_with_the_published_model(sofa):
     assert quick @ published / np.linalg.norm(quick) / np.linalg.norm(published) > 0.9
 
 
+def test_the_batches_of_a_gpu_give_each_picture_its_own_vector(sofa, monkeypatch):
+    crops = [np.s_[::4, :480:4], np.s_[::4, 160::4], np.s_[::5, ::5]]
+    pictures = [tuple(np.ascontiguousarray(array[crop]) for array in sofa) for crop in crops]
+    alone = np.array(Embedder(SETTINGS).embed_pictures(pictures))
+    monkeypatch.setattr("qsr.models.embedder.uses_cuda", lambda _: True)
+    monkeypatch.setattr("qsr.models.embedder.load_network", lambda *given: torch_network(*given[:2], "cpu"))
+    similarity = np.array(Embedder(SETTINGS).embed_pictures(pictures)) @ alone.T
+    assert similarity.argmax(axis=1).tolist() == [0, 1, 2]
+    assert similarity.diagonal().min() > 0.9
+
+
 def test_a_model_that_is_not_there_is_named(tmp_path):
     with pytest.raises(ModelError, match="no such model"):
         Detector(ModelSettings(detector="no such model"))

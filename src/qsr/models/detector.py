@@ -7,7 +7,7 @@ import numpy as np
 
 from qsr.geometry.arrays import Floats, Image
 from qsr.models.hub import model_config
-from qsr.models.runtime import load_network
+from qsr.models.runtime import load_network, uses_cuda
 from qsr.models.settings import ModelSettings
 
 _PIXELS = 480 * 640
@@ -26,6 +26,8 @@ class Detector:
     def __init__(self, settings: ModelSettings) -> None:
         self._network = load_network("detector", settings.detector, settings)
         self._labels = model_config(settings.detector)["id2label"]
+        if uses_cuda(settings):  # CUDA loads its kernels on first use, which would hold up the first frame.
+            self.detect(np.zeros((480, 640, 3), np.uint8))
 
     def detect(self, image: Image, quarter_turns: int = 0) -> list[Detection]:
         """What an RGB image shows, surest first. `quarter_turns` of `numpy.rot90` make it upright."""

@@ -1,8 +1,9 @@
 """Pictures and names as vectors in one space."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
 
 import cv2
 import numpy as np
@@ -10,11 +11,12 @@ from tokenizers import Tokenizer
 
 from qsr.geometry.arrays import Floats, Image, Mask
 from qsr.models.hub import model_config, model_file
-from qsr.models.runtime import cache_path, load_network
+from qsr.models.runtime import cache_path, load_network, uses_cuda
 from qsr.models.settings import ModelSettings
 from qsr.models.vectors import kept_vectors, unit
 
 _TOKENS = 64  # SigLIP reads its last position, so it needs all the padding that it was trained with.
+_GPU_BATCH = 32
 _log = logging.getLogger(__name__)
 
 
@@ -22,21 +24,34 @@ class Embedder:
     def __init__(self, settings: ModelSettings) -> None:
         self.name = settings.embedder
         self._settings = settings
+        self._on_gpu = uses_cuda(settings)
         # Pictures side by side use the cores better than one picture spread over them.
-        self._network = load_network("image", self.name, settings.model_copy(update={"threads": 1}))
+        one_thread = settings.model_copy(update={"threads": 1})
+        self._network = load_network("images" if self._on_gpu else "image", self.name, one_thread)
         self._pool = ThreadPoolExecutor(settings.thread_count, "embedder")
         self._patch = model_config(self.name)["vision_config"].get("patch_size", 16)
+        if self._on_gpu:  # CUDA loads its kernels on first use, which would hold up the first objects.
+            self.embed_pictures([(np.zeros((176, 176, 3), np.uint8), np.ones((176, 176), bool))])
 
     def embed_pictures(self, pictures: Iterable[tuple[Image, Mask]]) -> list[Floats]:
         """A unit vector for the thing under the mask in each RGB picture."""
-        return list(self._pool.map(lambda pair: self._embed(*pair), pictures))
+        inputs = [(picture, self._focus(picture, mask)) for picture, mask in pictures]
+        views = self._in_batches(inputs) if self._on_gpu else self._pool.map(self._alone, inputs)
+        return [unit(unit(pair).sum(axis=0)) for pair in views]
 
-    def _embed(self, picture: Image, mask: Mask) -> Floats:
+    def _alone(self, inputs: tuple[Image, Floats]) -> Floats:
+        return self._network(inputs[0][None], inputs[1])[0]
+
+    def _in_batches(self, inputs: list[tuple[Image, Floats]]) -> Iterator[Floats]:
+        for start in range(0, len(inputs), _GPU_BATCH):
+            for _, alike in groupby(inputs[start : start + _GPU_BATCH], lambda pair: pair[0].shape):
+                yield from self._network(*map(np.stack, zip(*alike, strict=True)))[0]
+
+    def _focus(self, picture: Image, mask: Mask) -> Floats:
         # The whole picture, and the thing's own patches. Blurring or blanking the rest names things worse.
         grid = picture.shape[1] // self._patch, picture.shape[0] // self._patch
         cover = cv2.resize(mask.astype(np.float32), grid, interpolation=cv2.INTER_AREA).ravel()
-        focus = np.stack([np.zeros_like(cover), np.log(cover + 1e-4)])
-        return unit(unit(self._network(picture[None], focus)[0]).sum(axis=0))
+        return np.stack([np.zeros_like(cover), np.log(cover + 1e-4)])
 
     def embed_texts(self, texts: Sequence[str]) -> Floats:
         """Unit vectors, (N, size). They are slow to compute and so are kept on disk."""
@@ -51,5 +66,6 @@ class Embedder:
             pad_id=model_config(self.name)["text_config"].get("pad_token_id", 1), length=_TOKENS
         )
         ids = np.array([tokenizer.encode(text.lower()).ids for text in texts], np.int64)
-        # One at a time, since a batch shares int8 scales and a name's vector must not depend on others.
-        return unit(np.concatenate([network(row[None])[0] for row in ids]))
+        # In int8 one at a time, since a batch shares scales and a name's vector must not depend on others.
+        step = _GPU_BATCH if self._on_gpu else 1
+        return unit(np.concatenate([network(ids[at : at + step])[0] for at in range(0, len(ids), step)]))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+import transformers
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from transformers import (
@@ -24,15 +25,19 @@ class ImageTower(nn.Module):
 
     def __init__(self, name: str) -> None:
         super().__init__()
-        self.model: Any = SiglipVisionModel.from_pretrained(name, attn_implementation="eager")
+        self.model = _load(SiglipVisionModel, name, f"{name} is not a SigLIP model")
 
     def forward(self, image: Tensor, focus: Tensor) -> tuple[Tensor]:
-        model, head = self.model, self.model.head
-        pixels = image.permute(0, 3, 1, 2).to(focus.dtype) / 127.5 - 1
+        return (self._pool(self._patches(image)[0], focus),)
+
+    def _patches(self, images: Tensor) -> Any:
+        model, pixels = self.model, images.permute(0, 3, 1, 2).float() / 127.5 - 1
         patches = model.embeddings(pixels, interpolate_pos_encoding=True)
-        patches = model.post_layernorm(model.encoder(inputs_embeds=patches).last_hidden_state)[0]
-        # SigLIP's pooling head, written out so that its attention can be drawn to the object's patches.
-        attention = head.attention
+        return model.post_layernorm(model.encoder(inputs_embeds=patches).last_hidden_state)
+
+    def _pool(self, patches: Tensor, focus: Tensor) -> Any:
+        """SigLIP's pooling head, written out so that its attention can be drawn to the object's patches."""
+        head, attention = self.model.head, self.model.head.attention
         weights, biases = attention.in_proj_weight.chunk(3), attention.in_proj_bias.chunk(3)
         query, keys, values = (
             nn.functional.linear(x, w, b).view(-1, attention.num_heads, attention.head_dim).transpose(0, 1)
@@ -40,7 +45,14 @@ class ImageTower(nn.Module):
         )
         scores = query @ keys.transpose(1, 2) * attention.head_dim**-0.5 + focus
         pooled = attention.out_proj((scores.softmax(-1) @ values).transpose(0, 1).flatten(1))
-        return (pooled + head.mlp(head.layernorm(pooled)),)
+        return pooled + head.mlp(head.layernorm(pooled))
+
+
+class BatchedImageTower(ImageTower):
+    """(N, H, W, 3) and (N, K, patches) to (N, K) embeddings, for a GPU, which one picture leaves idle."""
+
+    def forward(self, image: Tensor, focus: Tensor) -> tuple[Tensor]:
+        return (torch.stack([self._pool(*pair) for pair in zip(self._patches(image), focus, strict=True)]),)
 
 
 class TextTower(nn.Module):
@@ -48,7 +60,7 @@ class TextTower(nn.Module):
 
     def __init__(self, name: str) -> None:
         super().__init__()
-        self.model = SiglipTextModel.from_pretrained(name, attn_implementation="eager")
+        self.model = _load(SiglipTextModel, name, f"{name} is not a SigLIP model")
 
     def forward(self, ids: Tensor) -> tuple[Tensor]:
         return (self.model(input_ids=ids).pooler_output,)
@@ -71,18 +83,33 @@ class BoxDetector(nn.Module):
         return found.logits[0].softmax(-1)[:, :-1], found.pred_boxes[0]
 
 
-def _load_detr(name: str) -> nn.Module:
+def _load_detr(name: str) -> Any:
     """DETR on transformers' own ResNet: the published one wants timm, whose torchvision pins torch."""
     config: Any = DetrConfig.from_pretrained(name)
     if getattr(config.backbone_config, "backbone", None) == "resnet50":
         config.backbone_config = ResNetConfig.from_dict({"out_features": ["stage4"]})
     weights = {_resnet_key(k): v for k, v in load_file(model_file(name, "model.safetensors")).items()}
-    loaded: Any = DetrForObjectDetection.from_pretrained(
-        None, config=config, state_dict=weights, attn_implementation="eager", output_loading_info=True
+    return _load(
+        DetrForObjectDetection, None, f"{name} is not a DETR model", config=config, state_dict=weights
     )
-    model: nn.Module = loaded[0]
-    if loaded[1]["missing_keys"]:
-        raise ModelError(f"{name} is not a DETR model: it lacks {min(loaded[1]['missing_keys'])}")
+
+
+def _load(kind: Any, name: str | None, refusal: str, **options: Any) -> Any:
+    """Quietly, since a tower leaves the other's weights unused and transformers would list them all."""
+    chatter: Any = transformers.logging
+    verbosity, bars = chatter.get_verbosity(), chatter.is_progress_bar_enabled()
+    chatter.set_verbosity_error()
+    chatter.disable_progress_bar()
+    try:
+        model, report = kind.from_pretrained(
+            name, attn_implementation="eager", output_loading_info=True, **options
+        )
+    finally:
+        chatter.set_verbosity(verbosity)
+        if bars:
+            chatter.enable_progress_bar()
+    if report["missing_keys"]:
+        raise ModelError(f"{refusal}: it lacks {min(report['missing_keys'])}")
     return model
 
 
@@ -101,6 +128,7 @@ def _resnet_key(key: str) -> str:
 
 NETWORKS: dict[str, Callable[[str], nn.Module]] = {
     "image": ImageTower,
+    "images": BatchedImageTower,
     "text": TextTower,
     "detector": BoxDetector,
 }

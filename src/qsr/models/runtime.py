@@ -1,6 +1,6 @@
 """Runs a network: torch on CUDA, ONNX Runtime in int8 on a CPU."""
 
-import ctypes.util
+import ctypes
 import hashlib
 import logging
 import subprocess
@@ -18,7 +18,7 @@ from qsr.geometry.arrays import Floats
 from qsr.models.hub import model_file
 from qsr.models.settings import ModelSettings
 
-Role = Literal["image", "text", "detector"]
+Role = Literal["image", "images", "text", "detector"]
 Network = Callable[..., list[Floats]]
 
 _RECIPE = 1  # Raise it when export.py or networks.py changes what a converted model computes.
@@ -27,7 +27,7 @@ _log = logging.getLogger(__name__)
 
 def load_network(role: Role, name: str, settings: ModelSettings) -> Network:
     """One of `networks.NETWORKS` as a function from arrays to arrays."""
-    if _use_cuda(settings):
+    if uses_cuda(settings):
         return torch_network(role, name, "cuda")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = settings.thread_count
@@ -45,6 +45,7 @@ def torch_network(role: Role, name: str, device: str) -> Network:
 
     from qsr.models.networks import NETWORKS
 
+    model_file(name, "model.safetensors")  # A missing model is reported in our words, as on a CPU.
     module = NETWORKS[role](name).eval().to(device)
 
     def run(*arrays: NDArray[Any]) -> list[Floats]:
@@ -68,15 +69,24 @@ def cache_path(
     return folder / f"{Path(name).name}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}-{suffix}"
 
 
-def _use_cuda(settings: ModelSettings) -> bool:
+def uses_cuda(settings: ModelSettings) -> bool:
     # Importing torch takes seconds, so ask it only where there is a driver.
-    if settings.device == "cpu" or (settings.device == "auto" and not ctypes.util.find_library("cuda")):
+    if settings.device == "cpu" or (settings.device == "auto" and not _has_driver()):
         return False
     import torch
 
     if settings.device == "cuda" and not torch.cuda.is_available():
         raise ModelError("the device is set to cuda, but torch finds no GPU; set it to auto or cpu")
     return torch.cuda.is_available()
+
+
+def _has_driver() -> bool:
+    """Asks the loader, as torch does: a container's driver may be on LD_LIBRARY_PATH alone."""
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    return True
 
 
 def _converted(role: Role, name: str, settings: ModelSettings) -> Path:
