@@ -8,6 +8,7 @@ import pytest
 
 import qsr
 from qsr.geometry.poses import transform
+from qsr.scene.colors import color_name
 from qsr.scene.operations import PERSON, Add, Edit, Remove
 from qsr.scene.records import SceneObject
 from qsr.sim.home import make_home
@@ -48,6 +49,22 @@ def test_a_moved_thing_keeps_its_id_in_the_place_of_one_that_went(mapped, walk):
     assert offset(after.objects[the(before, "ball").id], ball.bounds.mean(axis=0)) < 0.1
     reasons = {(type(c.operation), c.operation.reason, c.before.label) for c in changes if c.before}
     assert {(Edit, "moved", "ball"), (Remove, "gone", "armchair")} <= reasons
+
+
+def test_a_thing_of_the_same_shape_but_another_look_does_not_pass_for_the_old_one(mapped, walk, frames):
+    def repainted(frame):
+        images = frame.load()
+        points = transform(frame.camera_to_world, images.camera.unproject(images.depth))
+        on_ball = (np.linalg.norm(points - ball.center, axis=2) < 0.55 * max(ball.size)) & (
+            points[..., 2] > 0.02
+        )
+        color = np.where(on_ball[..., None], 255 - images.color, images.color)
+        return replace(frame, load=lambda: replace(images, color=color))
+
+    ball = the(qsr.open_map(mapped), "ball")
+    after, _ = run(mapped, map(repainted, frames))
+    (there,) = (item for item in after if offset(item, ball.center) < 0.1)
+    assert color_name(there.color) != color_name(ball.color)
 
 
 def test_what_passes_through_leaves_no_trace_and_hides_nothing_for_good(mapped, walk, frames):

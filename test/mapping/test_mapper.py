@@ -129,6 +129,10 @@ def test_a_persons_edits_outlast_the_mapper(mapped, frames):
             mapper.add(frame)
     assert mapper.scene.get(chair.id).label == "guest chair"
     assert "ball" not in {item.label for item in mapper.scene}
+    with qsr.Mapper(mapped, frame="world", resume=True) as mapper:
+        for frame in frames:
+            mapper.add(frame)
+    assert "ball" not in {item.label for item in mapper.scene}
 
 
 def test_an_imported_object_is_not_added_again(frames, walk, tmp_path, qsr_command):

@@ -3,6 +3,7 @@ import time
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 from typer.testing import CliRunner
 
 from qsr.cli import app
@@ -29,8 +30,10 @@ def sighting(stamp, keyframe=1):
 def move_frame(store):
     """A quarter turn, and 10 m along x."""
     turned = {i.id: (10 - i.center[1], i.center[0], i.center[2]) for i in store.scene}
+    facing = {i.id: Rotation.from_quat(QUARTER_TURN) * Rotation.from_quat(i.orientation) for i in store.scene}
     edits = [
-        Edit(id, {"center": at, "orientation": QUARTER_TURN}, "frame moved") for id, at in turned.items()
+        Edit(id, {"center": at, "orientation": tuple(facing[id].as_quat().round(4))}, "frame moved")
+        for id, at in turned.items()
     ]
     mapped(store, *edits)
 
@@ -114,6 +117,20 @@ def test_undo_refuses_a_conflict_whole(home):
     assert (home.scene.get(1).center, home.scene.get(1).color) == ((0, 0, 0.85), (9, 9, 9))
     with pytest.raises(QsrError, match="nothing to undo"):
         home.undo(6)
+
+
+def test_a_frame_that_keeps_moving_does_not_push_out_the_history(home):
+    mapped(home, Edit(1, {"center": (2, 1, 0.9)}, "moved"), Remove(4, reason="gone"))
+    for _ in range(41):
+        with MapStore.open(home.path) as store:
+            store.limits = HistoryLimits(recent=10, recent_seconds=0, older=40)
+            move_frame(store)
+    log = open_map(home.path).history.log()
+    assert len(log) < 40
+    moved, removed = (event for event in log if event.kind in ("moved", "removed"))
+    assert moved.before.center == pytest.approx((10, 0, 0.85), abs=0.02)
+    assert moved.after.center == pytest.approx((9, 2, 0.9), abs=0.02)
+    assert removed.before.center == pytest.approx((7, 5, 0.9), abs=0.02)
 
 
 def test_the_log_and_keyframes_level_off(path):

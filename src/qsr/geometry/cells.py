@@ -2,7 +2,6 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -21,17 +20,23 @@ def one_per_cell(points: Floats, size: float) -> Ints:
     return np.unique(cell_keys(points, size), return_index=True)[1]
 
 
+def cells_covering(low: Floats, high: Floats, size: float) -> list[tuple[int, int, int]]:
+    spans = zip((low // size).tolist(), (high // size).tolist(), strict=True)
+    x, y, z = (range(int(first), int(last) + 1) for first, last in spans)
+    return list(itertools.product(x, y, z))
+
+
 class BoxIndex:
     """Finds the ids whose axis-aligned boxes may meet a given one, at a cost that ignores distant ones."""
 
     def __init__(self, cell: float = 2.0) -> None:
         self._cell = cell
         self._members: defaultdict[tuple[int, ...], set[int]] = defaultdict(set)
-        self._cells: dict[int, list[tuple[int, ...]]] = {}
+        self._cells: dict[int, list[tuple[int, int, int]]] = {}
 
     def put(self, member: int, low: Floats, high: Floats) -> None:
         self.discard(member)
-        self._cells[member] = list(self._covering(low, high))
+        self._cells[member] = cells_covering(low, high, self._cell)
         for cell in self._cells[member]:
             self._members[cell].add(member)
 
@@ -40,8 +45,4 @@ class BoxIndex:
             self._members[cell].discard(member)
 
     def near(self, low: Floats, high: Floats) -> set[int]:
-        return set().union(*(self._members.get(cell, ()) for cell in self._covering(low, high)))
-
-    def _covering(self, low: Floats, high: Floats) -> Iterator[tuple[int, ...]]:
-        spans = zip((low // self._cell).tolist(), (high // self._cell).tolist(), strict=True)
-        return itertools.product(*(range(int(first), int(last) + 1) for first, last in spans))
+        return set().union(*(self._members.get(cell, ()) for cell in cells_covering(low, high, self._cell)))

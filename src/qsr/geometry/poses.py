@@ -1,14 +1,17 @@
 """Rigid transforms as 4x4 matrices."""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial.transform import Rotation
 
 from qsr.geometry.arrays import Floats
 
 
 def make_pose(position: ArrayLike, quaternion: ArrayLike) -> Floats:
     """A pose from a position and an xyzw quaternion."""
+    from scipy.spatial.transform import Rotation  # Slow to import, and a query needs none.
+
     pose = np.eye(4)
     pose[:3, :3] = Rotation.from_quat(quaternion).as_matrix()
     pose[:3, 3] = position
@@ -36,8 +39,27 @@ def motion(start: Floats, end: Floats) -> tuple[float, float]:
     return float(np.linalg.norm(end[:3, 3] - start[:3, 3])), float(np.arccos(np.clip(cosine, -1, 1)))
 
 
+def yaw_of(pose: Floats) -> float:
+    return float(np.arctan2(pose[1, 0] - pose[0, 1], pose[0, 0] + pose[1, 1]))
+
+
+def turn_about(point: Floats, yaw: float, shift: Floats) -> Floats:
+    """A turn about the vertical through `point`, and then a shift."""
+    pose = np.eye(4)
+    pose[:2, :2] = [[np.cos(yaw), -np.sin(yaw)], [np.sin(yaw), np.cos(yaw)]]
+    pose[:3, 3] = point + shift - pose[:3, :3] @ point
+    return pose
+
+
 def levelling(up: ArrayLike) -> Floats:
     """The transform that turns `up` onto +z by the smallest rotation: world to level coordinates."""
+    return _levelling(tuple(np.asarray(up, float).tolist())).copy()
+
+
+@lru_cache(maxsize=8)
+def _levelling(up: tuple[float, ...]) -> Floats:
+    from scipy.spatial.transform import Rotation
+
     pose = np.eye(4)
     pose[:3, :3] = Rotation.align_vectors([[0, 0, 1]], [up])[0].as_matrix()
     return pose

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from qsr.geometry.arrays import Floats
 from qsr.mapping import parts as column
-from qsr.mapping.parts import SPACING, STRUCTURE_SPACING, Parts
+from qsr.mapping.parts import SPACING, STRUCTURE_SPACING
 from qsr.mapping.segments import Kind
 from qsr.mapping.view import View
 from qsr.scene.records import ObjectId
@@ -23,8 +24,7 @@ class Agreement:
     """Of objects known only as a box or a point: whether something is there."""
 
     @classmethod
-    def of(cls, parts: Parts, view: View, boxes: dict[ObjectId, bool]) -> "Agreement":
-        surfels = parts.gather(parts.near(*view.reach))[0]
+    def of(cls, surfels: Floats, view: View, boxes: dict[ObjectId, bool]) -> "Agreement":
         sighting = view.sight(surfels[:, column.POSITION])
         kind, missed = surfels[sighting.index, column.KIND], view.sees_through(sighting)
         found, thing = np.abs(sighting.gap) < 1, kind < Kind.FLOOR

@@ -8,6 +8,7 @@ import numpy as np
 
 from qsr.geometry.arrays import Floats, Image, Mask
 from qsr.mapping import parts as column
+from qsr.mapping.trail import Bend
 from qsr.mapping.view import View, depth_tolerance
 
 CAPACITY = 150
@@ -34,8 +35,13 @@ class Album:
         self._pages: deque[_Page] = deque(maxlen=CAPACITY)
 
     def add(self, keyframe: int, view: View) -> None:
-        projection = view.camera.matrix @ np.linalg.inv(view.camera_to_level)[:3]
-        self._pages.append(_Page(keyframe, view, projection, _sharpness(view.color)))
+        self._pages.append(_Page(keyframe, view, _projection(view), _sharpness(view.color)))
+
+    def bend(self, bend: Bend) -> None:
+        for _ in range(len(self._pages)):
+            page = self._pages.popleft()
+            view = page.view.moved(bend.of(page.keyframe))
+            self._pages.append(_Page(page.keyframe, view, _projection(view), page.sharpness))
 
     def shots(self, surfels: Floats, area: float) -> list[Shot]:
         """The views that show these surfels, best first."""
@@ -69,6 +75,11 @@ class Album:
             for i in np.argsort(-quality)
             if quality[i] > 0
         ]
+
+
+def _projection(view: View) -> Floats:
+    projection: Floats = view.camera.matrix @ np.linalg.inv(view.camera_to_level)[:3]
+    return projection
 
 
 def _sharpness(color: Image) -> float:

@@ -1,13 +1,15 @@
 """Finds the turn about the vertical and the shift that lay one map on another, from their objects."""
 
 from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
 from itertools import combinations, islice, product
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from qsr.geometry.arrays import Floats
-from qsr.geometry.poses import levelling, motion, transform
+from qsr.geometry.poses import levelling, motion, transform, turn_about
 from qsr.scene.extents import object_centers
 from qsr.scene.records import SceneObject
 from qsr.scene.store import MapStore
@@ -22,10 +24,18 @@ _MOST_TRIALS = 3000
 Pairs = list[tuple[SceneObject, SceneObject]]
 
 
-def align(source: MapStore, target: MapStore) -> Floats | None:
-    """The motion from `source`'s frame to `target`'s; None if none fits, or if two fit about as well."""
+@dataclass(frozen=True)
+class Alignment:
+    motion: Floats
+    """From the source's frame to the target's."""
+    landmarks: list[SceneObject]
+    """The objects of the target that the source has too."""
+
+
+def align(source: MapStore, target: MapStore, among: Iterable[SceneObject] | None = None) -> Alignment | None:
+    """None if no place fits, or if two fit about as well. `among` limits the objects of the target."""
     ours, theirs = levelling(source.scene.up), levelling(target.scene.up)
-    pairs = _namesakes(list(source.scene), list(target.scene))
+    pairs = _namesakes(list(source.scene), list(target.scene if among is None else among))
     if len(pairs) < LEAST_SHARED:
         return None
     starts = transform(ours, object_centers([start for start, _ in pairs]))
@@ -54,7 +64,7 @@ def align(source: MapStore, target: MapStore) -> Floats | None:
         transform(ours, _surfaces(source, [start for start, _ in shared])),
         transform(theirs, _surfaces(target, [end for _, end in shared])),
     )
-    return None if refined is None else theirs.T @ refined @ ours
+    return None if refined is None else Alignment(theirs.T @ refined @ ours, [end for _, end in shared])
 
 
 def _namesakes(source: list[SceneObject], target: list[SceneObject]) -> Pairs:
@@ -90,11 +100,7 @@ def _fitted(starts: Floats, ends: Floats) -> Floats:
     """The least-squares turn about z and shift."""
     start, end = starts.mean(axis=0), ends.mean(axis=0)
     (xx, xy), (yx, yy) = (starts - start)[:, :2].T @ (ends - end)[:, :2]
-    yaw = np.arctan2(xy - yx, xx + yy)
-    fit = np.eye(4)
-    fit[:2, :2] = [[np.cos(yaw), -np.sin(yaw)], [np.sin(yaw), np.cos(yaw)]]
-    fit[:3, 3] = end - fit[:3, :3] @ start
-    return fit
+    return turn_about(start, np.arctan2(xy - yx, xx + yy), end - start)
 
 
 def _surfaces(store: MapStore, objects: list[SceneObject]) -> Floats:

@@ -17,9 +17,11 @@ _MOST_BELIEF = 4.0
 class Association:
     """The parts that one view can see, compared with its depth."""
 
-    def __init__(self, parts: Parts, view: View) -> None:
+    def __init__(self, parts: Parts, view: View, keyframe: int, left_over: Mask) -> None:
+        """`left_over` marks the pixels that show what an earlier run found to be no object."""
         self._parts, self._view = parts, view
-        self._ids = np.array(_in_view(parts, view), np.intp)
+        self._anchors = np.where(left_over, 0, keyframe).ravel()
+        self._ids = np.array(in_view(parts, view), np.intp)
         self._surfels, self._slots = parts.gather(self._ids.tolist())
         sighting = view.sight(self._surfels[:, column.POSITION])
         through = view.sees_through(sighting)
@@ -54,14 +56,14 @@ class Association:
         seen = segments.labels.ravel()[self._pixels]
         rows, pixels, seen = self._rows[seen > 0], self._pixels[seen > 0], seen[seen > 0]
         proposed, heirs = self._match(segments, rows, seen)
-        observed = _observe(segments, pixels)
+        observed = _observe(segments, pixels, self._anchors)
         surfels[self._rows, column.MISSES] = 0
         surfels[self._seen_through, column.MISSES] += 1
         touched = {*np.unique(owners[rows]).tolist(), *np.unique(owners[self._seen_through]).tolist()}
         self._vote(owners, rows, observed, self._owners(observed, proposed[seen]))
 
         fresh = self._uncovered(segments, pixels)
-        added = _observe(segments, fresh)
+        added = _observe(segments, fresh, self._anchors)
         rows = np.concatenate([rows, len(surfels) + np.arange(len(fresh))])
         surfels = np.concatenate([surfels, added])
         owners = np.concatenate([owners, self._owners(added, heirs[segments.labels.ravel()[fresh]])])
@@ -124,6 +126,12 @@ class Association:
         if self._view.is_grey:
             observed = observed.copy()
             observed[:, column.COLOR] = old[:, column.COLOR]
+        renewed = closer & (old[:, column.RANGE] < column.UNKNOWN_RANGE)
+        # A thin thing that is laid on a surface takes over its surfels, and only colour shows that it is new.
+        renewed |= (
+            flips & (np.abs(observed[:, column.COLOR] - old[:, column.COLOR]).max(axis=1) > 60) & (held > 0)
+        )
+        old[renewed, column.KEYFRAME] = observed[renewed, column.KEYFRAME]
         old[closer, : column.RANGE + 1] = observed[closer, : column.RANGE + 1]
         self._surfels[rows] = old
 
@@ -166,7 +174,7 @@ class Association:
             self._parts.put(part, block)
 
 
-def _in_view(parts: Parts, view: View) -> list[int]:
+def in_view(parts: Parts, view: View) -> list[int]:
     rays, ids = view.corner_rays, parts.near(*view.reach)
     low, high = parts.bounds(ids)
     inward = np.cross(rays[[0, 2, 3, 1]], rays[[2, 3, 1, 0]])
@@ -174,7 +182,7 @@ def _in_view(parts: Parts, view: View) -> list[int]:
     return [ids[i] for i in np.flatnonzero((deepest >= 0).all(axis=1))]
 
 
-def _observe(segments: Segments, pixels: Ints) -> Floats:
+def _observe(segments: Segments, pixels: Ints, anchors: Ints) -> Floats:
     """A surfel for each pixel."""
     surface = segments.surface
     surfels = np.zeros((len(pixels), column.COLUMNS), np.float32)
@@ -186,6 +194,7 @@ def _observe(segments: Segments, pixels: Ints) -> Floats:
     surfels[:, column.KIND] = kind = segments.kinds[segments.labels.ravel()[pixels]]
     surfels[:, column.BELIEF] = np.clip((2 / depth) ** 2, 0.2, 2) * np.where(kind == Kind.FLAT, 2, 1)
     surfels[:, column.SIGHTINGS] = 1
+    surfels[:, column.KEYFRAME] = anchors[pixels]
     return surfels
 
 

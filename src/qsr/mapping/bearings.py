@@ -4,6 +4,7 @@ import tempfile
 from collections import defaultdict, deque
 from collections.abc import Callable
 from contextlib import ExitStack
+from enum import Enum, auto
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +14,10 @@ from qsr.geometry.poses import motion
 from qsr.mapping.agreement import Agreement
 from qsr.mapping.album import CAPACITY
 from qsr.mapping.alignment import align
+from qsr.mapping.reframing import level_to_map
 from qsr.mapping.updater import Updater
 from qsr.mapping.view import View
-from qsr.scene.records import Keyframe
+from qsr.scene.records import Keyframe, SceneObject
 from qsr.scene.store import MapStore
 
 Held = tuple[Keyframe, View]
@@ -29,24 +31,46 @@ class Jumps:
     """Tells a pose that leapt from one that moved, by the steps before it."""
 
     def __init__(self) -> None:
-        self._last: dict[str, Floats] = {}
+        self._last: dict[str, tuple[Floats, Floats]] = {}
         self._steps: defaultdict[str, deque[tuple[float, float]]] = defaultdict(lambda: deque(maxlen=30))
 
-    def leapt(self, camera: str, pose: Floats) -> bool:
-        last, self._last[camera] = self._last.get(camera), pose
-        if last is None:
-            return False
+    def jumped_from(self, camera: str, pose: Floats) -> Floats | None:
+        """Where the camera would be had it gone on as before, if `pose` is far from that."""
+        if camera not in self._last:
+            self._last[camera] = pose, pose
+            return None
+        before, last = self._last[camera]
         steps, step = self._steps[camera], motion(last, pose)
         usual = np.sort(steps, axis=0)[-min(2, len(steps))] if steps else np.inf
         steps.append(step)
-        return bool((step > np.maximum(_LEAST_JUMP, 3 * usual)).any())
+        if not (step > np.maximum(_LEAST_JUMP, 3 * usual)).any():
+            self._last[camera] = last, pose
+            return None
+        # The other cameras are about to make the same jump.
+        self._last = {camera: (pose, pose)}
+        expected: Floats = last @ np.linalg.inv(before) @ last
+        return expected
+
+
+class Cause(Enum):
+    START = auto()
+    """The map is from an earlier run."""
+    JUMP = auto()
+    LOOP = auto()
+    """The views went through surfaces from a while ago."""
 
 
 class Bearings:
-    """One spell of doubt, which begins with a stored map or a jump in the pose."""
+    """One spell of doubt. With `before`, only what was mapped before that keyframe counts."""
 
-    def __init__(self, store: MapStore, make_updater: Callable[[MapStore], Updater]) -> None:
-        self._store, self._make_updater = store, make_updater
+    def __init__(
+        self,
+        store: MapStore,
+        make_updater: Callable[[MapStore], Updater],
+        cause: Cause,
+        before: int | None = None,
+    ) -> None:
+        self._store, self._make_updater, self.cause, self.before = store, make_updater, cause, before
         self.held: deque[Held] = deque(maxlen=CAPACITY)
         self._agreements: deque[Agreement] = deque(maxlen=2 * _PATIENCE)
         self._unsketched = 0
@@ -74,21 +98,39 @@ class Bearings:
         """Whether it is time to try `locate`."""
         return self._unsketched >= _PATIENCE
 
-    def locate(self) -> Floats | None:
-        """The motion that takes the map into the frame of the held views, if their objects show it."""
+    @property
+    def nearly_due(self) -> bool:
+        return self._unsketched >= _PATIENCE - 1
+
+    def may_be_change(self, at_end: bool) -> bool:
+        """With steady poses and no better place for the views, it is the world that has changed."""
+        return self.cause is Cause.LOOP and (at_end or len(self.held) >= 3 * _PATIENCE)
+
+    def locate(self) -> tuple[Floats, int] | None:
+        """The motion that lays the held views on the map, and a keyframe that saw the same objects."""
         if not self._unsketched:
             return None
         if self._sketch is None:
             folder = Path(self._resources.enter_context(tempfile.TemporaryDirectory(prefix="qsr-")))
-            store = self._resources.enter_context(MapStore.create(folder, up=self._store.scene.up))
+            store = self._resources.enter_context(MapStore.create(folder))
             self._sketch = store, self._make_updater(store)
         store, updater = self._sketch
         for keyframe, view in list(self.held)[-self._unsketched :]:
             updater.propose(keyframe.id, view).commit(store)
         updater.catch_up(completely=True).commit(store)
         self._unsketched = 0
-        found = align(store, self._store)
-        return None if found is None else np.linalg.inv(found)
+        labels = {item.label for item in store.scene}
+        known = [item for item in self._store.scene if item.label in labels]
+        if self.before is not None:
+            known = [item for item in known if self._anchor(item) < self.before]
+        if (found := align(store, self._store, known)) is None:
+            return None
+        earlier = int(np.median([self._anchor(item) for item in found.landmarks]))
+        return np.linalg.inv(level_to_map(self._store)) @ found.motion, earlier
+
+    def _anchor(self, item: SceneObject) -> int:
+        evidence = self._store.evidence(item.id)
+        return evidence.keyframe if evidence else 0
 
     def close(self) -> None:
         self._resources.close()

@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from qsr.geometry.arrays import Floats
 from qsr.geometry.boxes import hull, inside, iou
-from qsr.geometry.poses import levelling, transform
+from qsr.geometry.poses import transform
+from qsr.mapping.departures import carry_over, was_dismissed
 from qsr.mapping.entries import entry_for
 from qsr.mapping.moves import Appearance, Moves
 from qsr.mapping.nearby import Nearby, are_namesakes, is_same, overlap, place_of
 from qsr.mapping.parts import SPACING, Parts
+from qsr.mapping.reframing import level_to_map
 from qsr.mapping.things import Thing
 from qsr.mapping.updater import Proposal
 from qsr.scene import reasons
@@ -33,7 +36,6 @@ class Identities:
         self, store: MapStore, parts: Parts, nearby: Nearby, vocabulary: Vocabulary, model: str
     ) -> None:
         self._store, self._parts, self._nearby, self._model = store, parts, nearby, model
-        self._level_to_world = levelling(store.scene.up).T
         self._vocabulary, self._moves = vocabulary, Moves(vocabulary)
         self._owner: dict[int, ObjectId] = {}
         self._members: dict[ObjectId, tuple[int, ...]] = {}
@@ -42,6 +44,19 @@ class Identities:
         self._confirmed_at: dict[ObjectId, int] = {}
         self._gone: set[ObjectId] = set()
         self._recolored: set[ObjectId] = set()
+
+    @property
+    def _level_to_world(self) -> Floats:
+        return level_to_map(self._store)
+
+    def merge(self, twin: ObjectId, into: ObjectId) -> None:
+        """The surface of `twin` is dropped: two layers a little apart would not heal."""
+        for part in self._unbind(twin):
+            if into not in self._members:
+                self.bind(into, (part,))
+            elif part in self._parts:
+                self._parts.put(part, self._parts[part].surfels[:0])
+        self._forget(twin)
 
     def bind(self, id: ObjectId, parts: tuple[int, ...]) -> None:
         if parts:
@@ -90,7 +105,8 @@ class Identities:
     def reconcile(self, things: list[Thing], reviewed: set[int], sightings: dict[int, Sightings]) -> Proposal:
         """`things` are all that the `reviewed` parts now amount to."""
         objects, former = self._store.scene.objects, self.owners(reviewed)
-        entries = [entry_for(thing, self._level_to_world) for thing in things]
+        to_map = self._level_to_world
+        entries = [entry_for(thing, to_map) for thing in things]
         heir = self._heirs(things, former)
         ids = {
             index: id
@@ -112,8 +128,15 @@ class Identities:
             if index not in ids:
                 if 2 * sum(len(self._parts[part].surfels) for part in own) < len(thing.piece.surfels):
                     continue
-                if (claimed := self._claim(SceneObject(id=0, **entry), former - kept)) is not None:
+                item = SceneObject(id=0, **entry)
+                if any(
+                    other.id in kept and overlap(item, other) > 0.5 for other in self._nearby.around(item)
+                ):
+                    continue
+                if (claimed := self._claim(item, former - kept)) is not None:
                     ids[index] = claimed
+                elif was_dismissed(self._store, self._vocabulary, item):
+                    continue
             seen = [sightings[part] for part in thing.piece.parts if part in sightings]
             if index not in ids:
                 id = ids[index] = self._store.new_id()
@@ -165,28 +188,7 @@ class Identities:
             self._moves.depart(Appearance(objects[id], embedding, self._confirmed_at.get(id, 0)))
             self._forget(id)
         for old, new in self._moves.pairs(gone | fresh):
-            entry = {name: getattr(new, name) for name in ("center", "size", "orientation", "description")}
-            if "label" in old.pinned or new.label != old.label:
-                entry["description"] = old.description if old.pinned else ""
-            if new.id in objects:
-                if evidence := proposal.evidence.get(new.id) or self._store.evidence(new.id):
-                    proposal.evidence[new.id] = evidence
-            else:
-                proposal.operations = [
-                    op for op in proposal.operations if not (isinstance(op, Add) and op.object.id == new.id)
-                ]
-            if old.id in objects:
-                proposal.operations.append(Edit(old.id, entry, reasons.MOVED))
-            else:
-                proposal.operations.append(Add(old.model_copy(update=entry), reasons.MOVED))
-            if new.id in objects:
-                proposal.operations.append(Remove(new.id, old.id, reasons.DUPLICATE))
-            for op in list(proposal.operations):
-                if isinstance(op, Remove) and op.merged_into == new.id:
-                    proposal.operations.remove(op)
-                    proposal.operations.append(Remove(op.id, old.id, op.reason))
-            if new.id in proposal.evidence:
-                proposal.evidence[old.id] = proposal.evidence.pop(new.id)
+            carry_over(proposal, self._store, old, new)
             self.bind(old.id, self._unbind(new.id))
             self._confirmed_at[old.id] = self._keyframe
             self._forget(new.id)

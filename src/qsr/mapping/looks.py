@@ -1,13 +1,14 @@
 """Spends the image model: on a thing that is new, has changed, or is now seen clearly better."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from qsr.geometry.arrays import Floats, Image
 from qsr.geometry.boxes import hull, iou
+from qsr.geometry.poses import transform
 from qsr.mapping.album import Album, Shot, cut_out
 from qsr.mapping.pieces import Piece
 from qsr.models.embedder import Embedder
@@ -95,6 +96,13 @@ class Looks:
 
     def remember(self, parts: tuple[int, ...], look: Look) -> None:
         self._of_part.update(dict.fromkeys(parts, look))
+
+    def move(self, parts: list[int], motion: Floats) -> None:
+        for part in parts:
+            if look := self._of_part.get(part):
+                low, high = look.bounds
+                bounds = look.bounds + transform(motion, (low + high) / 2) - (low + high) / 2
+                self._of_part[part] = replace(look, bounds=bounds)
 
     def forget(self, part: int) -> None:
         self._of_part.pop(part, None)

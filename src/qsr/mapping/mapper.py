@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,14 +11,15 @@ from threadpoolctl import ThreadpoolController
 from qsr.errors import MapError, RecordingError
 from qsr.frames.frame import Frame
 from qsr.geometry.arrays import Floats, Image
-from qsr.geometry.poses import is_rigid, levelling, motion
+from qsr.geometry.poses import is_rigid, levelling
 from qsr.mapping import previews
-from qsr.mapping.bearings import Bearings, Held, Jumps
 from qsr.mapping.fusion import FusionUpdater
 from qsr.mapping.gate import KeyframeGate
-from qsr.mapping.reframing import move_map
+from qsr.mapping.localiser import Localiser, Step
+from qsr.mapping.reframing import level_to_map
 from qsr.mapping.rooms import room_operations
 from qsr.mapping.settings import MappingSettings
+from qsr.mapping.trail import Bend
 from qsr.mapping.updater import Proposal, Updater
 from qsr.mapping.view import View
 from qsr.models.detector import Detector
@@ -28,7 +30,6 @@ from qsr.scene.scene_map import SceneMap
 from qsr.scene.store import MapStore
 from qsr.scene.vocabulary import Vocabulary, load_vocabulary
 
-LOST = "the robot's poses do not fit the map, and it has not yet recognised where it is"
 _ROOMS_EVERY = 50
 """Keyframes, at least. Rooms are found in the whole map, so a large one waits longer."""
 
@@ -73,16 +74,14 @@ class Mapper:
             )
             self._updater = self._make_updater(self.store)
             stack.pop_all()
-        self._world_to_level = levelling(self.scene.up)
         self._thread_pools = ThreadpoolController()
         self._gates: dict[str, KeyframeGate] = {}
         self._uncommitted: list[Keyframe] = []
+        """With poses in level coordinates, as the map's frame may move before they are stored."""
         self.keyframes = 0
         self._rooms_found_at = -_ROOMS_EVERY
-        self.problem: str | None = None
-        """Why nothing is being mapped or removed, while the poses contradict the map."""
-        self._jumps = Jumps()
-        self._bearings = Bearings(self.store, self._make_updater) if len(self.scene) else None
+        self._problem_at_close: str | None = None
+        self._localiser = Localiser(self.store, self._updater, self._make_updater, settings)
         self._last_view: View | None = None
 
     def __enter__(self) -> "Mapper":
@@ -105,54 +104,48 @@ class Mapper:
             return []
         if not is_rigid(frame.camera_to_world):
             raise RecordingError(f"the pose at {frame.stamp:.2f} s is not a 4x4 rigid transform")
-        pose = self._world_to_level @ frame.camera_to_world
-        if self._jumps.leapt(frame.source, pose):
-            self._doubt()
+        localiser, pose = self._localiser, self._localiser.level_pose(frame.camera_to_world)
+        if (expected := localiser.jumped_from(frame.source, frame.camera_to_world)) is not None:
+            self._gates.clear()
         gate = self._gates.setdefault(frame.source, KeyframeGate(self._settings))
         if not gate.worth_loading(pose, frame.stamp):
             return []
         view = View.of(frame.load(), pose, frame.stamp, self._settings.max_range)
-        if not gate.admit(view):
+        if not gate.admit(view) and expected is None:
             return []
         keyframe = Keyframe(self.store.new_keyframe_id(), frame.stamp, frame.camera_to_world, frame.source)
-        self.keyframes, self._last_view = self.keyframes + 1, view
-        if self._bearings is None:
-            return self._map((keyframe, view))
-        self._bearings.hold(keyframe, view, self._updater.agreement(view))
-        return self._take_bearings(self._bearings, now=False)
+        self.keyframes += 1
+        # What has been seen is named first, so that it can be recognised.
+        changes = self._review() if localiser.searching else []
+        return changes + self._carry_out(localiser.place(keyframe, view, expected)) + localiser.keep_up()
 
-    def _map(self, held: Held) -> list[Change]:
-        keyframe, view = held
-        self._uncommitted.append(keyframe)
+    def _carry_out(self, steps: Iterable[Step]) -> list[Change]:
+        changes = []
+        with self._one_blas_thread():
+            for step in steps:
+                changes += self._bend(step) if isinstance(step, Bend) else self._map(*step)
+        return changes
+
+    def _map(self, keyframe: Keyframe, view: View) -> list[Change]:
+        self._uncommitted.append(replace(keyframe, camera_to_world=view.camera_to_level))
+        self._last_view = view
         return self._commit(lambda: self._updater.propose(keyframe.id, view))
 
-    def _doubt(self) -> None:
-        """After a jump, the views must fit the map again before they change it."""
-        if self._bearings is not None:
-            # What it holds was posed in a frame that has now been given up.
-            self._bearings.close()
-        self._bearings = Bearings(self.store, self._make_updater)
+    def _bend(self, bend: Bend) -> list[Change]:
+        self.scene.refresh()
+        to_level = np.linalg.inv(level_to_map(self.store))
+        stored = [replace(k, camera_to_world=to_level @ k.camera_to_world) for k in self.store.keyframes()]
+        self._uncommitted = [
+            replace(k, camera_to_world=bend.of(k.id) @ k.camera_to_world)
+            for k in stored + self._uncommitted
+            if k.id > bend.keyframes[0] or k.id > (stored[-1].id if stored else 0)
+        ]
+        return [change for proposal in self._updater.bend(bend) for change in self._store(proposal)]
 
-    def _take_bearings(self, bearings: Bearings, *, now: bool) -> list[Change]:
-        """Map what was held back, once the map is known to be in its frame or has been moved there."""
-        changes: list[Change] = []
-        if not bearings.confirmed:
-            if bearings.lost:
-                self._report(LOST)
-            if not (bearings.held and (now or bearings.due)):
-                return []
-            changes = self._review()
-            with self._one_blas_thread():
-                found = bearings.locate()
-            if found is None and bearings.lost:
-                return changes
-            if found is not None and _displaces(found, bearings.held[-1][0]):
-                changes += move_map(self.store, found)
-                self._updater = self._make_updater(self.store)
-        bearings.close()
-        self._bearings = None
-        self._report(None)
-        return changes + [change for held in bearings.held for change in self._map(held)]
+    @property
+    def problem(self) -> str | None:
+        """Why nothing is being mapped or removed, while the poses contradict the map."""
+        return self._problem_at_close or self.scene.problem
 
     @property
     def pending(self) -> bool:
@@ -167,8 +160,9 @@ class Mapper:
 
     def finish(self) -> list[Change]:
         """Name all that is pending. If `problem` is set after this, the last frames were not mapped."""
-        changes = [] if self._bearings is None else self._take_bearings(self._bearings, now=True)
-        return changes + self._review() + self._find_rooms()
+        changes = self._review() + self._carry_out(self._localiser.take_bearings(now=True))
+        changes += self._review() if self.pending else []
+        return changes + self._localiser.keep_up(at_end=True) + self._find_rooms()
 
     def _review(self) -> list[Change]:
         return self._commit(lambda: self._updater.catch_up(completely=True), always=True)
@@ -179,7 +173,7 @@ class Mapper:
 
     def annotated(self) -> Image | None:
         """The last keyframe with the map's objects drawn on it."""
-        return None if self._last_view is None else previews.annotated(self._last_view, self.scene)
+        return None if self._last_view is None else previews.annotated(self._last_view, self.store)
 
     def cloud(self) -> tuple[Floats, Image]:
         """The objects' points and their colours."""
@@ -187,15 +181,8 @@ class Mapper:
 
     def close(self) -> None:
         with self.store:
-            if self._bearings is not None:
-                self._bearings.close()
-                self._bearings = None
-                # With no robot left to be lost in it, the map is as sound as it was.
-                self.store.set_problem(None)
-
-    def _report(self, problem: str | None) -> None:
-        self.problem = problem
-        self.store.set_problem(problem)
+            self._problem_at_close = self.problem
+            self._localiser.close()
 
     def _one_blas_thread(self) -> AbstractContextManager[object]:
         """Our matrices are small, and BLAS threads that spin between them take the cores from the models."""
@@ -208,15 +195,14 @@ class Mapper:
             proposal = propose()
         if not (always or proposal.operations or proposal.evidence or proposal.structure):
             return []
-        changes = proposal.commit(self.store, keyframes=self._uncommitted)
+        return self._store(proposal)
+
+    def _store(self, proposal: Proposal) -> list[Change]:
+        to_map = level_to_map(self.store)
+        keyframes = [replace(k, camera_to_world=to_map @ k.camera_to_world) for k in self._uncommitted]
+        changes = proposal.commit(self.store, keyframes=keyframes)
         self._uncommitted = []
         return changes
-
-
-def _displaces(found: Floats, keyframe: Keyframe) -> bool:
-    """Whether a motion of the map matters where the camera is, beyond the error of finding it."""
-    distance, angle = motion(keyframe.camera_to_world, found @ keyframe.camera_to_world)
-    return distance > 0.06 or angle > np.radians(1.5)
 
 
 def _check_same_world(store: MapStore, frame: str, up: tuple[float, ...]) -> None:

@@ -13,13 +13,15 @@ from qsr.geometry.arrays import Floats
 from qsr.geometry.poses import transform
 from qsr.mapping.alignment import LEAST_SHARED, align
 from qsr.mapping.nearby import Nearby, is_same
-from qsr.mapping.reframing import STRUCTURE_KINDS, moved_evidence, moved_fields, replacing_chunks
+from qsr.mapping.parts import TILE
+from qsr.mapping.reframing import level_to_map, moved_evidence, moved_fields
 from qsr.mapping.rooms import room_operations
 from qsr.mapping.updater import Proposal
 from qsr.scene.folder import DATABASE_NAME
 from qsr.scene.operations import Add, Remove
 from qsr.scene.reasons import DUPLICATE
 from qsr.scene.scene_map import SceneMap
+from qsr.scene.sensed import STRUCTURE_KINDS
 from qsr.scene.store import MapStore, open_map
 from qsr.scene.vocabulary import load_vocabulary
 
@@ -32,8 +34,8 @@ def merge_maps(first: str | Path, second: str | Path, path: str | Path) -> Scene
     if path.is_file() or (path.is_dir() and any(path.iterdir())):
         raise MapError(f"{path} already exists: choose another folder")
     with MapStore.open(first) as base, MapStore.open(second) as other:
-        motion = align(other, base)
-        if motion is None:
+        found = align(other, base)
+        if found is None:
             raise MapError(
                 f"{second} fits {first} in no place, or in more than one: "
                 f"map at least {LEAST_SHARED} of the same objects in both"
@@ -48,14 +50,14 @@ def merge_maps(first: str | Path, second: str | Path, path: str | Path) -> Scene
                 original.backup(copy)
             with MapStore.open(draft) as merged:
                 merged.set_terms(load_vocabulary((), [*other.scene.terms, *base.scene.terms]).own_terms)
-                _additions(merged, other, motion).commit(merged, _AUTHOR)
+                _additions(merged, other, found.motion).commit(merged, _AUTHOR)
                 merged.commit(room_operations(merged), author=_AUTHOR)
             draft.replace(path)
     return open_map(path)
 
 
 def _additions(merged: MapStore, other: MapStore, motion: Floats) -> Proposal:
-    proposal, nearby = Proposal(), Nearby(merged.scene)
+    proposal, nearby = Proposal(), Nearby(merged)
     vocabulary = load_vocabulary((), merged.scene.terms)
     for theirs in other.scene:
         item = theirs.model_copy(update=moved_fields(theirs, motion))
@@ -71,6 +73,9 @@ def _additions(merged: MapStore, other: MapStore, motion: Floats) -> Proposal:
         elif evidence := other.evidence(theirs.id):
             proposal.evidence[item.id] = replace(moved_evidence(evidence, motion), keyframe=0)
     for kind in STRUCTURE_KINDS:
-        points = np.concatenate([merged.structure(kind), transform(motion, other.structure(kind))])
-        proposal.structure |= replacing_chunks(merged, kind, points)
+        points = transform(motion, other.structure(kind))
+        cells = (transform(np.linalg.inv(level_to_map(merged)), points) // TILE).astype(int)
+        for x, y, z in np.unique(cells, axis=0).tolist():
+            theirs_here = points[(cells == (x, y, z)).all(axis=1)]
+            proposal.structure[kind, (x, y, z)] = np.vstack([merged.structure(kind, (x, y, z)), theirs_here])
     return proposal

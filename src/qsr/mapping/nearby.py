@@ -5,10 +5,11 @@ import numpy as np
 from qsr.geometry.arrays import Floats
 from qsr.geometry.boxes import corners, hull, iou
 from qsr.geometry.cells import BoxIndex
-from qsr.geometry.poses import levelling, transform
+from qsr.geometry.poses import transform
+from qsr.mapping.reframing import level_to_map
 from qsr.scene.extents import object_corners
 from qsr.scene.records import ObjectId, SceneObject
-from qsr.scene.scene_map import SceneMap
+from qsr.scene.store import MapStore
 from qsr.scene.vocabulary import Vocabulary
 
 _LARGEST = 30.0
@@ -18,8 +19,8 @@ _LARGEST = 30.0
 class Nearby:
     """Works in level coordinates, and leaves out named places, which have nothing to be seen."""
 
-    def __init__(self, scene: SceneMap) -> None:
-        self._scene, self._world_to_level = scene, levelling(scene.up)
+    def __init__(self, store: MapStore) -> None:
+        self._store, scene = store, store.scene
         self._index = BoxIndex()
         self._numbers: dict[ObjectId, int] = {}
         self._ids: list[ObjectId] = []
@@ -28,7 +29,7 @@ class Nearby:
 
     def within(self, low: Floats, high: Floats) -> list[SceneObject]:
         """The objects that may meet this box."""
-        scene, revision = self._scene, self._scene.revision
+        scene, revision = self._store.scene, self._store.scene.revision
         if revision != self._revision:
             ids = scene.changed_since(self._revision)
             self._put(list(scene) if ids is None else [scene.objects[i] for i in ids if i in scene.objects])
@@ -43,14 +44,17 @@ class Nearby:
 
     def around(self, item: SceneObject) -> list[SceneObject]:
         """The objects whose places meet that of `item`, those that overlap it most first."""
-        others = self.within(*hull(transform(self._world_to_level, object_corners([item])[0]), 0.1))
+        others = self.within(*hull(self._level_corners([item])[0], 0.1))
         shares = [(overlap(item, other), other) for other in others]
         return [other for share, other in sorted(shares, key=lambda pair: -pair[0]) if share > 0]
+
+    def _level_corners(self, objects: list[SceneObject]) -> Floats:
+        return transform(np.linalg.inv(level_to_map(self._store)), object_corners(objects))
 
     def _put(self, objects: list[SceneObject]) -> None:
         if not objects:
             return
-        boxes = hull(transform(self._world_to_level, object_corners(objects)), 0.1)
+        boxes = hull(self._level_corners(objects), 0.1)
         for item, (low, high), size in zip(objects, boxes, np.ptp(boxes, axis=1).max(axis=1), strict=True):
             if item.id not in self._numbers:
                 self._numbers[item.id] = len(self._ids)

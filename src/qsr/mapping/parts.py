@@ -1,12 +1,12 @@
 """The mapper's memory of surfaces: surfels, each belonging to one part."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from qsr.geometry.arrays import Floats, Ints
-from qsr.geometry.cells import BoxIndex, cell_keys
+from qsr.geometry.cells import BoxIndex, cell_keys, cells_covering
 from qsr.scene.sensed import Cell
 
 SPACING = 0.02
@@ -29,7 +29,19 @@ INSTANCE = 14
 INSTANCE_BELIEF = 15
 EXAMINED = 16
 """How well the detector has seen it: the sum of 1 / distance over the views that it ran on."""
-COLUMNS = 17
+KEYFRAME = 17
+"""Its anchor: the first keyframe that saw it about as well as any has since. 0 stands for earlier runs."""
+COLUMNS = 18
+UNKNOWN_RANGE = 100.0
+
+
+def moved_surfels(surfels: Floats, motions: Floats) -> Floats:
+    """By one motion, or one for each."""
+    surfels = surfels.copy()
+    for vector in (POSITION, NORMAL):
+        surfels[:, vector] = (motions[..., :3, :3] @ surfels[:, vector, None])[..., 0]
+    surfels[:, POSITION] += motions[..., :3, 3]
+    return surfels
 
 
 @dataclass(frozen=True)
@@ -61,6 +73,9 @@ class Parts:
     def __contains__(self, part: int) -> bool:
         return part in self._parts
 
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._parts)
+
     def new_id(self) -> int:
         self._last_id += 1
         return self._last_id
@@ -69,14 +84,20 @@ class Parts:
         """The tile that each of (N, 3) points of structure belongs in."""
         _, firsts, which = np.unique(cell_keys(points, TILE), return_index=True, return_inverse=True)
         cells = [(x, y, z) for x, y, z in np.floor(points[firsts] / TILE).astype(int).tolist()]
-        for cell in cells:
-            if cell not in self._tiles:
-                self._tile_cells.append(cell)
-                self._tiles[cell] = -len(self._tile_cells)
-        return np.array([self._tiles[cell] for cell in cells], np.intp)[which]
+        return np.array([self.tile_of(cell) for cell in cells], np.intp)[which]
 
-    def cell_of(self, tile: int) -> Cell:
-        return self._tile_cells[-1 - tile]
+    def tile_of(self, cell: Cell) -> int:
+        if cell not in self._tiles:
+            self._tile_cells.append(cell)
+            self._tiles[cell] = -len(self._tile_cells)
+        return self._tiles[cell]
+
+    def cells(self, ids: Iterable[int]) -> set[Cell]:
+        """Those that these parts and tiles reach into."""
+        ids = set(ids)
+        things = [self._parts[part] for part in ids if part > 0 and part in self._parts]
+        tiles = {self._tile_cells[-1 - part] for part in ids if part < 0}
+        return tiles.union(*(cells_covering(part.low, part.high, TILE) for part in things))
 
     def put(self, part: int, surfels: Floats) -> None:
         """Replace a part's surfels; with none, it is gone."""

@@ -7,9 +7,10 @@ from scipy.spatial.transform import Rotation
 
 from qsr.geometry.arrays import Floats, Ints
 from qsr.geometry.boxes import corners, hull
-from qsr.geometry.poses import levelling, transform
+from qsr.geometry.poses import transform
 from qsr.mapping.nearby import Nearby
 from qsr.mapping.pieces import to_lab
+from qsr.mapping.reframing import level_to_map
 from qsr.mapping.view import CONTRAST_WEIGHTS, View, depth_tolerance
 from qsr.scene.records import ObjectId, SceneObject
 from qsr.scene.store import MapStore
@@ -34,8 +35,11 @@ class _Watch:
 class Presence:
     def __init__(self, store: MapStore, nearby: Nearby, vocabulary: Vocabulary) -> None:
         self._store, self._nearby, self._vocabulary = store, nearby, vocabulary
-        self._world_to_level = levelling(store.scene.up)
         self._watches: dict[ObjectId, _Watch] = {}
+
+    @property
+    def _world_to_level(self) -> Floats:
+        return np.linalg.inv(level_to_map(self._store))
 
     def check(self, view: View) -> tuple[list[SceneObject], list[SceneObject]]:
         """The objects that this view shows to have gone, and those whose surface now has another colour."""

@@ -5,17 +5,17 @@ import numpy as np
 
 from qsr.geometry.arrays import Floats, Image
 from qsr.geometry.boxes import corners
-from qsr.geometry.poses import levelling, transform
+from qsr.geometry.poses import transform
+from qsr.mapping.reframing import level_to_map
 from qsr.mapping.view import View, depth_tolerance
-from qsr.scene.scene_map import SceneMap
 from qsr.scene.store import MapStore
 
 _INK = (255, 230, 0)
 
 
-def annotated(view: View, scene: SceneMap) -> Image:
+def annotated(view: View, store: MapStore) -> Image:
     """The view, upright, with the objects that it shows framed and named."""
-    world_to_level, objects = levelling(scene.up), list(scene)
+    world_to_level, objects = np.linalg.inv(level_to_map(store)), list(store.scene)
     centers = transform(world_to_level, np.array([o.center for o in objects], float).reshape(-1, 3))
     sighting, turns = view.sight(centers), view.quarter_turns
     camera = view.camera.resized(view.color.shape[1], view.color.shape[0])

@@ -1,6 +1,7 @@
 """How frames become a map."""
 
 from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -16,6 +17,11 @@ class MappingSettings(BaseModel):
     )
     revisit_seconds: float = Field(
         2.0, gt=0, description="A frame is mapped after this long even if the camera stands still."
+    )
+    poses: Literal["auto", "drifting", "exact"] = Field(
+        "auto",
+        description="Whether poses are corrected by depth. `auto` does so in `odom` and `vision`, "
+        "and in any other frame once it is seen to drift.",
     )
     vocabulary: tuple[Path, ...] = Field((), description="CSV files of your own names; the map keeps them.")
     models: ModelSettings = ModelSettings()

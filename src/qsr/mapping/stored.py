@@ -1,15 +1,20 @@
-"""The mapper's memory to and from a stored map."""
+"""The mapper's memory to and from a stored map, a neighbourhood at a time."""
 
 import numpy as np
 
 from qsr.geometry.arrays import Floats
-from qsr.geometry.poses import levelling, transform
+from qsr.geometry.cells import cells_covering
+from qsr.geometry.poses import transform
+from qsr.mapping import leftovers
 from qsr.mapping import parts as column
 from qsr.mapping.identities import Identities
 from qsr.mapping.instances import Instances
 from qsr.mapping.looks import Look, Looks, bounds_of
-from qsr.mapping.parts import Parts
+from qsr.mapping.nearby import Nearby
+from qsr.mapping.parts import TILE, Parts
+from qsr.mapping.reframing import level_to_map
 from qsr.mapping.segments import Kind
+from qsr.scene.records import SceneObject
 from qsr.scene.sensed import Cell
 from qsr.scene.store import MapStore
 
@@ -17,41 +22,82 @@ _STRUCTURE = (Kind.FLOOR, Kind.WALL, Kind.CEILING)
 _STORED_QUALITY = 60.0
 
 
-def structure_chunks(parts: Parts, tiles: set[int], level_to_world: Floats) -> dict[tuple[str, Cell], Floats]:
-    chunks = {}
-    for tile in tiles:
-        surfels = parts.gather([tile] if tile in parts else [])[0]
-        for kind in _STRUCTURE:
-            points = surfels[surfels[:, column.KIND] == kind, column.POSITION].astype(float)
-            chunks[kind.name.lower(), parts.cell_of(tile)] = transform(level_to_world, points)
-    return chunks
+class Stored:
+    def __init__(
+        self,
+        store: MapStore,
+        nearby: Nearby,
+        parts: Parts,
+        instances: Instances,
+        looks: Looks,
+        identities: Identities,
+    ) -> None:
+        self._store, self._nearby, self._parts = store, nearby, parts
+        self._instances, self._looks, self._identities = instances, looks, identities
+        self.leftovers = leftovers.Leftovers()
+        self._unread = set(store.scene.objects)
+        self._read_cells: set[Cell] = set()
 
+    def recall(self, bounds: Floats) -> list[Cell]:
+        """Load what is stored in and around (2, 3) bounds, and return those cells."""
+        low, high = bounds[0] - 1, bounds[1] + 1
+        cells = cells_covering(low, high, TILE)
+        if unread := [cell for cell in cells if cell not in self._read_cells]:
+            to_level = np.linalg.inv(level_to_map(self._store))
+            for cell in unread:
+                self._read_cell(cell, to_level)
+            for item in self._nearby.within(
+                np.min(unread, axis=0) * TILE, (np.max(unread, axis=0) + 1) * TILE
+            ):
+                if item.id in self._unread:
+                    self._read_object(item, to_level)
+        return cells
 
-def restore(
-    store: MapStore, parts: Parts, instances: Instances, looks: Looks, identities: Identities
-) -> None:
-    """Each stored object becomes one part that the detector has seen, and the structure its tiles."""
-    world_to_level = levelling(store.scene.up)
-    structure = np.concatenate(
-        [_surfels(transform(world_to_level, store.structure(kind.name.lower())), kind) for kind in _STRUCTURE]
-    )
-    tiles = parts.tile_ids(structure[:, column.POSITION])
-    for tile in np.unique(tiles).tolist():
-        parts.put(tile, structure[tiles == tile])
-    for stored in store.scene:
-        evidence = store.evidence(stored.id)
+    def chunks(self, cells: set[Cell]) -> dict[tuple[str, Cell], Floats]:
+        """What to store for these cells."""
+        parts, chunks = self._parts, {}
+        for cell in cells:
+            low = np.array(cell) * TILE
+            self.recall(np.array([low + 1, low + 1]))
+            surfels = parts.gather([tile] if (tile := parts.tile_of(cell)) in parts else [])[0]
+            for kind in _STRUCTURE:
+                chunks[kind.name.lower(), cell] = surfels[surfels[:, column.KIND] == kind, column.POSITION]
+            near = parts.near(low, low + TILE)
+            loose = parts.gather(part for part in near if part > 0 and not self._identities.owners([part]))[0]
+            points = loose[:, column.POSITION]
+            points = points[(points // TILE == cell).all(axis=1)]
+            chunks[leftovers.KIND, cell] = np.concatenate(
+                [points, self.leftovers.chunks.get(cell, points[:0])]
+            )
+        to_map = level_to_map(self._store)
+        return {key: transform(to_map, points.astype(float)) for key, points in chunks.items()}
+
+    def _read_cell(self, cell: Cell, to_level: Floats) -> None:
+        self._read_cells.add(cell)
+        structure = [
+            _surfels(transform(to_level, self._store.structure(kind.name.lower(), cell)), kind)
+            for kind in _STRUCTURE
+        ]
+        if any(map(len, structure)):
+            self._parts.put(self._parts.tile_of(cell), np.concatenate(structure))
+        if len(points := self._store.structure(leftovers.KIND, cell)):
+            self.leftovers.chunks[cell] = transform(to_level, points).astype(np.float32)
+
+    def _read_object(self, item: SceneObject, to_level: Floats) -> None:
+        """It becomes one part that the detector has seen."""
+        self._unread.discard(item.id)
+        evidence, parts, instances = self._store.evidence(item.id), self._parts, self._instances
         if evidence is None or not len(evidence.points):
-            continue
-        part, surfels = parts.new_id(), _surfels(transform(world_to_level, evidence.points), Kind.SOLID)
-        surfels[:, column.COLOR] = stored.color or (128, 128, 128)
+            return
+        part, surfels = parts.new_id(), _surfels(transform(to_level, evidence.points), Kind.SOLID)
+        surfels[:, column.COLOR] = item.color or (128, 128, 128)
         surfels[:, column.INSTANCE] = instance = instances.new()
-        instances.votes[instance][stored.label] = round(200 * stored.confidence)
+        instances.votes[instance][item.label] = round(200 * item.confidence)
         parts.put(part, surfels)
-        identities.bind(stored.id, (part,))
-        if evidence.embedding is not None and evidence.embedding_model == looks.embedder.name:
-            bounds = bounds_of(parts[part].points)
-            keyframes = (evidence.keyframe, evidence.keyframe)
-            looks.remember(
+        self._identities.bind(item.id, (part,))
+        if evidence.embedding is not None and evidence.embedding_model == self._looks.embedder.name:
+            bounds, keyframes = bounds_of(parts[part].points), (evidence.keyframe, evidence.keyframe)
+            self._looks.remember(
                 (part,), Look(evidence.embedding, _STORED_QUALITY, keyframes, bounds, evidence.thumbnail)
             )
 
@@ -61,6 +107,6 @@ def _surfels(points: Floats, kind: Kind) -> Floats:
     surfels[:, column.POSITION] = points
     surfels[:, column.KIND] = kind
     # So that the first sighting brings back the normal and the colour, which are not stored.
-    surfels[:, column.RANGE] = 100
+    surfels[:, column.RANGE] = column.UNKNOWN_RANGE
     surfels[:, [column.SIGHTINGS, column.BELIEF, column.INSTANCE_BELIEF, column.EXAMINED]] = 3
     return surfels

@@ -144,6 +144,11 @@ def is_object(thing: Thing, already_mapped: bool) -> bool:
     return thing.naming.objectness > 0.4 and _odds(thing) > _LEAST_ODDS - 0.6 * already_mapped
 
 
+def is_convincing(thing: Thing) -> bool:
+    """Enough to overturn an earlier finding that this surface is no object."""
+    return thing.naming.confidence * wholeness(thing) > 0.7
+
+
 def _odds(thing: Thing) -> float:
     """The log odds that this is a whole object: a logistic fit to mapped scenes with known truth."""
     naming = thing.naming

@@ -1,12 +1,13 @@
 """The seam between the mapper and whatever turns keyframes into operations."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from qsr.geometry.arrays import Floats
 from qsr.mapping.agreement import Agreement
 from qsr.mapping.parts import STRUCTURE_SPACING
+from qsr.mapping.trail import Bend
 from qsr.mapping.view import View
 from qsr.scene.operations import Change, Operation
 from qsr.scene.records import Evidence, Keyframe, ObjectId
@@ -41,8 +42,14 @@ class Updater(Protocol):
     def propose(self, keyframe: int, view: View) -> Proposal:
         """Take in a keyframe. Work that needs a model may be put off."""
 
-    def agreement(self, view: View) -> Agreement:
-        """Compare a view with the map, and change nothing."""
+    def agreement(self, view: View, before: int | None = None) -> Agreement:
+        """Compare a view with the map, or with the surfaces from `before` a keyframe, and change nothing."""
+
+    def surface(self, view: View) -> Floats:
+        """The mapped surfels that the view may show."""
+
+    def bend(self, bend: Bend) -> Iterator[Proposal]:
+        """Move what keyframes saw along with them. Commit each proposal before taking the next."""
 
     @property
     def pending(self) -> bool:

@@ -1,6 +1,6 @@
 """A frame made ready for mapping: reduced, and posed in level coordinates (z up)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import cv2
@@ -65,6 +65,11 @@ class View:
             color = np.asarray(cv2.resize(color, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA))
         usable = np.where((depth > 0.1) & (depth < max_range), depth, 0).astype(np.float32)
         return cls(color, usable, images.camera.resized(*size), camera_to_level, stamp)
+
+    def moved(self, motion: Floats) -> "View":
+        if np.array_equal(motion, np.eye(4)):
+            return self
+        return replace(self, camera_to_level=motion @ self.camera_to_level)
 
     @cached_property
     def small_color(self) -> Image:

@@ -1,5 +1,6 @@
 """The motions that took a map into a new frame, by which old positions stay comparable with new ones."""
 
+import json
 from collections.abc import Sequence
 
 import numpy as np
@@ -47,14 +48,38 @@ def _fitted(old: Floats, new: Floats) -> Floats | None:
     return motion if np.median(errors) < _WORST_FIT else None
 
 
+def fold(database: Database, before: int) -> None:
+    """Drop the moves before the one at this revision, and give the older log in the frame they led to."""
+    moves = FrameMoves(database, before)
+    if not moves.reach(0):
+        return
+    database.run("DELETE FROM operations WHERE revision < ? AND reason = ?", before, FRAME_MOVED)
+    rows = database.run(
+        "SELECT revision, kind, undo FROM operations WHERE revision < ? AND undo != ''", before
+    )
+    for revision, kind, undo in rows.fetchall():
+        fields = json.loads(undo)
+        placed = {"center", "orientation"} & (
+            fields.keys() | ({"orientation"} if kind == "remove" else set())
+        )
+        stand_in = {"id": 0, "label": "object", "center": (0, 0, 0), "size": (1, 1, 1)}
+        item = SceneObject.model_validate(stand_in | {name: fields[name] for name in placed & fields.keys()})
+        fields |= {name: getattr(moves.carried(item, revision), name) for name in placed}
+        database.run("UPDATE operations SET undo = ? WHERE revision = ?", json.dumps(fields), revision)
+    database.run("DELETE FROM frame_moves WHERE revision < ?", before)
+
+
 class FrameMoves:
     """Make it inside a transaction."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, before: int = 2**62) -> None:
+        """With `before`, the frame just before that revision counts as the present one."""
         self._to_present: list[tuple[int, Floats | None]] = []
         """Newest first: the motion from the frame before that revision."""
         total: Floats | None = np.eye(4)
-        rows = database.run("SELECT revision, old_to_new FROM frame_moves ORDER BY revision DESC")
+        rows = database.run(
+            "SELECT revision, old_to_new FROM frame_moves WHERE revision < ? ORDER BY revision DESC", before
+        )
         for revision, blob in rows:
             total = None if total is None or not blob else total @ np.frombuffer(blob, "<f8").reshape(4, 4)
             self._to_present.append((revision, total))

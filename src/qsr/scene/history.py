@@ -68,10 +68,10 @@ class History:
             stories = by_object(_between(database, first, last))
         return Difference(first, last, [event for story in stories if (event := net(story))])
 
-    def removals(self, most: int = 2000) -> list[Event]:
+    def removals(self, most: int = 2000, *, by: str | None = None) -> list[Event]:
         """How the objects that have gone went, newest first. Duplicates and mistakes are not among them."""
         with self._reading() as database:
-            return _events(database, ledger.last_removals(database, most))
+            return _events(database, ledger.last_removals(database, most, by))
 
     def last_seen(self, id: ObjectId) -> float | None:
         """When a camera last showed the object, also a removed one, in seconds since 1970."""

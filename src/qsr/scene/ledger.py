@@ -103,13 +103,13 @@ def changes_since(database: Database, revision: int, id: ObjectId | None = None)
     return _read_backwards(database, state, "key = ? AND revision > ?", str(id), revision)[::-1]
 
 
-def last_removals(database: Database, most: int) -> list[Change]:
+def last_removals(database: Database, most: int, author: str | None) -> list[Change]:
     """Of the objects that were there and have gone, newest first."""
     condition = (
-        "kind = 'remove' AND merged_into IS NULL AND reason NOT IN (?, ?)"
+        "kind = 'remove' AND merged_into IS NULL AND reason NOT IN (?, ?) AND author = coalesce(?, author)"
         " AND revision = (SELECT max(revision) FROM operations AS same WHERE same.key = operations.key)"
     )
-    return _read_backwards(database, {}, condition, DUPLICATE, RETRACTED, most=most)
+    return _read_backwards(database, {}, condition, DUPLICATE, RETRACTED, author, most=most)
 
 
 def _read_backwards(

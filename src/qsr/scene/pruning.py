@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 
-from qsr.scene import ledger
+from qsr.scene import frame_moves, ledger
 from qsr.scene.database import Database
 from qsr.scene.operations import PERSON
 from qsr.scene.reasons import DUPLICATE, FIRST_SEEN, FRAME_MOVED, RETRACTED, SEEN_BETTER
@@ -61,6 +61,11 @@ def _prune_log(database: Database, limits: HistoryLimits, newest: int) -> None:
         " AND (revision > last.revision OR author = ? OR reason NOT IN (?, ?, ?, ?))))",
         *(start, end, DUPLICATE, RETRACTED, PERSON, FIRST_SEEN, FRAME_MOVED, DUPLICATE, RETRACTED),
     )
+    # On odometry the frame moves every few metres, which would soon push all else out.
+    last_move = database.value("SELECT coalesce(max(revision), 0) FROM frame_moves WHERE revision <= ?", end)
+    moves = "SELECT count(*) FROM operations WHERE revision < ? AND reason = ?"
+    if database.value(moves, last_move, FRAME_MOVED) > limits.older // 4:
+        frame_moves.fold(database, last_move)
     cut = database.value(
         "SELECT revision FROM operations WHERE revision <= ? ORDER BY revision DESC LIMIT 1 OFFSET ?",
         *(end, limits.older),

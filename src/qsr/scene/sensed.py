@@ -1,5 +1,7 @@
 """What `map.db` keeps of the sensor data: evidence, runs, keyframes and structure.
 
+Points and poses stay in the frame that the map began in, as voxels would blur each time that it moved.
+
 The `*_row` functions check and pack before a transaction begins; the others run inside one.
 """
 
@@ -11,6 +13,7 @@ import numpy as np
 
 from qsr.errors import InputError
 from qsr.geometry.arrays import Floats
+from qsr.geometry.poses import transform
 from qsr.scene.database import Database
 from qsr.scene.packing import pack_voxels, unpack_voxels
 from qsr.scene.records import Evidence, Keyframe, ObjectId
@@ -18,20 +21,33 @@ from qsr.scene.records import Evidence, Keyframe, ObjectId
 Cell = tuple[int, int, int]
 Row = tuple[object, ...]
 
+STRUCTURE_KINDS = ("floor", "wall", "ceiling", "clutter")
+"""Clutter is all else that was seen and is no object."""
+
 _EVIDENCE = "keyframe, last_seen, embedding_model, embedding_shape, embedding, voxels, thumbnail"
 _EARLIEST_DATE = 1e9
 """September 2001. Smaller stamps count from the start of a recording, a simulation or a boot."""
 _CLOCK_SLACK = 3600
 
 
-def evidence_row(id: ObjectId, evidence: Evidence) -> Row:
+def sensed_to_map(database: Database) -> Floats:
+    """The motion from the frame that the map began in to its present one."""
+    return np.array(database.get_or("sensed_to_map", np.eye(4).tolist()), float)
+
+
+def _unmoved(points: Floats, to_map: Floats) -> Floats:
+    points = np.asarray(points, dtype=float)
+    return transform(np.linalg.inv(to_map), points) if points.shape[1:] == (3,) else points
+
+
+def evidence_row(id: ObjectId, evidence: Evidence, to_map: Floats) -> Row:
     shape = embedding = None
     if evidence.embedding is not None:
         halves = np.asarray(evidence.embedding, dtype="<f2")
         if not np.isfinite(halves).all():
             raise InputError(f"the embedding of object {id!r} is not finite as float16")
         shape, embedding = json.dumps(halves.shape), halves.tobytes()
-    voxels = pack_voxels(evidence.points, evidence.voxel_size)
+    voxels = pack_voxels(_unmoved(evidence.points, to_map), evidence.voxel_size)
     anchor = int(evidence.keyframe), float(evidence.last_seen)
     return str(id), *anchor, evidence.embedding_model, shape, embedding, voxels, bytes(evidence.thumbnail)
 
@@ -69,7 +85,9 @@ def read_evidence(database: Database, id: ObjectId) -> Evidence | None:
     keyframe, last_seen, model, shape, embedding, voxels, thumbnail = row
     if embedding is not None:
         embedding = np.frombuffer(embedding, "<f2").astype(np.float32).reshape(json.loads(shape))
-    return Evidence(*unpack_voxels(voxels), keyframe, last_seen, embedding, model, thumbnail)
+    points, voxel_size = unpack_voxels(voxels)
+    points = transform(sensed_to_map(database), points)
+    return Evidence(points, voxel_size, keyframe, last_seen, embedding, model, thumbnail)
 
 
 def write_run(database: Database, source: str) -> int:
@@ -87,11 +105,11 @@ def next_keyframe_id(database: Database) -> int:
     return id
 
 
-def keyframe_row(keyframe: Keyframe) -> Row:
+def keyframe_row(keyframe: Keyframe, to_map: Floats) -> Row:
     pose = np.asarray(keyframe.camera_to_world, dtype="<f8")
     if pose.shape != (4, 4) or not np.isfinite(pose).all():
         raise InputError(f"the pose of keyframe {keyframe.id} should be a finite 4x4 matrix")
-    return int(keyframe.id), float(keyframe.stamp), keyframe.source, pose.tobytes()
+    return int(keyframe.id), float(keyframe.stamp), keyframe.source, (np.linalg.inv(to_map) @ pose).tobytes()
 
 
 def write_keyframe(database: Database, row: Row, run: int | None) -> None:
@@ -106,14 +124,15 @@ def write_keyframe(database: Database, row: Row, run: int | None) -> None:
 
 def read_keyframes(database: Database) -> list[Keyframe]:
     rows = database.run("SELECT id, stamp, camera_to_world, source FROM keyframes ORDER BY id")
+    to_map = sensed_to_map(database)
     return [
-        Keyframe(id, stamp, np.frombuffer(pose, "<f8").reshape(4, 4).copy(), source)
+        Keyframe(id, stamp, to_map @ np.frombuffer(pose, "<f8").reshape(4, 4), source)
         for id, stamp, pose, source in rows
     ]
 
 
-def chunk_row(kind: str, cell: Cell, points: Floats, voxel_size: float) -> Row:
-    return kind, *map(int, cell), pack_voxels(points, voxel_size) if len(points) else None
+def chunk_row(kind: str, cell: Cell, points: Floats, voxel_size: float, to_map: Floats) -> Row:
+    return kind, *map(int, cell), pack_voxels(_unmoved(points, to_map), voxel_size) if len(points) else None
 
 
 def write_chunk(database: Database, row: Row, run: int | None) -> None:
@@ -134,4 +153,5 @@ def read_structure(database: Database, kind: str, cell: Cell | None) -> Floats:
         rows = database.run(
             "SELECT voxels FROM structure WHERE (kind, x, y, z) = (?, ?, ?, ?)", kind, *map(int, cell)
         )
-    return np.concatenate([np.empty((0, 3)), *(unpack_voxels(voxels)[0] for (voxels,) in rows)])
+    points = np.concatenate([np.empty((0, 3)), *(unpack_voxels(voxels)[0] for (voxels,) in rows)])
+    return transform(sensed_to_map(database), points) if len(points) else points

@@ -114,6 +114,12 @@ class MapStore:
         """What is wrong with a person's edit of `scene.md`, while something is."""
         return self._mirror.problem
 
+    @property
+    def sensed_to_map(self) -> Floats:
+        """How the map's frame has moved since the map was begun."""
+        with self._database.reading():
+            return sensed.sensed_to_map(self._database)
+
     def start_run(self, source: str) -> int:
         """Become the map's one mapper until `close`. Later keyframes and structure belong to this run."""
         with ExitStack() as stack:
@@ -143,18 +149,22 @@ class MapStore:
         keyframes: Iterable[Keyframe] = (),
         structure: Mapping[tuple[str, Cell], Floats] | None = None,
         structure_voxel_size: float = 0.05,
+        frame_motion: Floats | None = None,
     ) -> list[Change]:
         """Store all of it or none of it, on disk before this returns, and say what took effect.
 
         Unless `author` is `PERSON`, changes to pinned fields are dropped, and so are operations on an object
         that has been removed. `evidence` is by object id. `structure` maps (kind, cell) to the (N, 3) points
-        that replace that chunk; no points delete it.
+        that replace that chunk; no points delete it. `frame_motion` moves all evidence, keyframes and
+        structure, to go with operations that move every object.
         """
         database, operations = self._database, list(operations)
-        evidence_rows = [sensed.evidence_row(id, item) for id, item in (evidence or {}).items()]
-        keyframe_rows = [sensed.keyframe_row(keyframe) for keyframe in keyframes]
+        to_map = self.sensed_to_map if frame_motion is None else frame_motion @ self.sensed_to_map
+        evidence_rows = [sensed.evidence_row(id, item, to_map) for id, item in (evidence or {}).items()]
+        keyframe_rows = [sensed.keyframe_row(keyframe, to_map) for keyframe in keyframes]
         chunks = [
-            sensed.chunk_row(*key, points, structure_voxel_size) for key, points in (structure or {}).items()
+            sensed.chunk_row(*key, points, structure_voxel_size, to_map)
+            for key, points in (structure or {}).items()
         ]
         with database.writing():
             batch = ledger.Batch(database, author)
@@ -166,6 +176,8 @@ class MapStore:
                 sensed.write_keyframe(database, row, self._run)
             for row in chunks:
                 sensed.write_chunk(database, row, self._run)
+            if frame_motion is not None:
+                database.set("sensed_to_map", to_map.tolist())
             frame_moves.note(database, batch.changes)
             pruning.prune_if_due(database, self.limits)
         self._follower.catch_up(self.scene)

@@ -1,5 +1,8 @@
 """The errors of a Kinect-like camera and of the pose source that tracks it."""
 
+from collections.abc import Sequence
+from itertools import pairwise
+
 import cv2
 import numpy as np
 from numpy.random import Generator
@@ -8,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from qsr.geometry.arrays import Floats, Image
 from qsr.geometry.camera import Camera
-from qsr.geometry.poses import make_pose
+from qsr.geometry.poses import make_pose, turn_about
 
 
 class SensorNoise(BaseModel):
@@ -51,3 +54,17 @@ class SensorNoise(BaseModel):
     def pose(self, exact: Floats, rng: Generator) -> Floats:
         turn = Rotation.from_rotvec(rng.normal(0, self.angle_spread_degrees, 3), degrees=True)
         return exact @ make_pose(rng.normal(0, self.position_spread, 3), turn.as_quat())
+
+
+def odometry(
+    poses: Sequence[Floats], *, stretch: float = 0.01, degrees_per_metre: float = 0.5, sinking: float = 0.0
+) -> list[Floats]:
+    """What dead reckoning makes of true poses. `stretch` and `sinking` are shares of the way travelled."""
+    reported, error = [poses[0]], np.eye(4)
+    for last, pose in pairwise(poses):
+        step = error[:3, :3] @ (pose[:3, 3] - last[:3, 3])
+        way = float(np.linalg.norm(step))
+        slip = stretch * step - [0, 0, sinking * way]
+        error = turn_about((error @ pose)[:3, 3], np.radians(degrees_per_metre * way), slip) @ error
+        reported.append(error @ pose)
+    return reported

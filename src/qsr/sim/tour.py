@@ -27,8 +27,8 @@ def camera_pose(position: ArrayLike, yaw: float, pitch: float = 0.0) -> Floats:
     return make_pose(position, Rotation.from_euler("ZX", [yaw - np.pi / 2, pitch - np.pi / 2]).as_quat())
 
 
-def tour(home: Home) -> list[Floats]:
-    """4x4 camera-to-world poses, at most 0.15 m and 12 degrees apart."""
+def tour(home: Home, *, round_trip: bool = False) -> list[Floats]:
+    """4x4 camera-to-world poses, at most 0.15 m and 12 degrees apart. A round trip can be repeated."""
     floor = _Floor(home)
     rng = np.random.default_rng(home.seed)
     steps = np.empty((0, 4))  # x, y, yaw, pitch
@@ -45,6 +45,11 @@ def tour(home: Home) -> list[Floats]:
             4 * np.sin(2 * np.pi * phase)
         )
         steps = np.vstack([steps, np.column_stack([crossing, start + 4 * np.pi * phase, pitch])])
+    if round_trip:
+        steps = np.vstack([steps, _walk(floor.route(steps[-1, :2], steps[0, :2]), steps[-1, 2])])
+        rest = steps[0] - steps[-1]
+        rest[2] = (rest[2] + np.pi) % (2 * np.pi) - np.pi
+        steps = np.vstack([steps, steps[-1] + np.linspace(0, 1, 17)[1:-1, None] * rest])
     return [camera_pose((x, y, EYE_HEIGHT), yaw, pitch) for x, y, yaw, pitch in steps]
 
 
