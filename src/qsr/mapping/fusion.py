@@ -28,10 +28,10 @@ from qsr.mapping.surface import Surface
 from qsr.mapping.surroundings import pieces_of
 from qsr.mapping.things import (
     Thing,
-    is_convincing,
     is_in_doubt,
     is_object,
     join_namesakes,
+    overturns,
     without_duplicates,
 )
 from qsr.mapping.trail import Bend
@@ -93,6 +93,10 @@ class FusionUpdater:
         return (
             self.catch_up(completely=True) if self._unreviewed_keyframes >= self.review_every else Proposal()
         )
+
+    @property
+    def wants_another_view(self) -> bool:
+        return self._presence.suspects
 
     def agreement(self, view: View, before: int | None = None) -> Agreement:
         surfels = self._in_view(view)
@@ -162,7 +166,7 @@ class FusionUpdater:
             return is_object(thing, True)
         visit = min(self._changed.get(part, self._keyframe) for part in piece.parts)
         judged = piece.surfels[:, column.KEYFRAME] <= max(min(visit - _ONE_VISIT, self._reviewed_at), 0)
-        return is_convincing(thing) if np.mean(judged) > 0.35 else is_object(thing, False)
+        return is_object(thing, False) and overturns(thing, float(judged.mean()))
 
     def _candidates(self, changed: set[int]) -> list[Piece]:
         region = self.identities.with_siblings(self.parts.around(changed, 0.1))

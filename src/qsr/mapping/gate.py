@@ -22,12 +22,13 @@ class KeyframeGate:
     def worth_loading(self, camera_to_level: Floats, stamp: float) -> bool:
         return self._is_due(stamp) or _exceeds(self._last_judged, camera_to_level, _LEAST_MOTION)
 
-    def admit(self, view: View) -> bool:
+    def admit(self, view: View, *, wanted: bool = False) -> bool:
         last, self._last_judged = self._last, view.camera_to_level
         if not view.depth.any():
             return False
         if (
             last is None
+            or wanted
             or self._is_due(view.stamp)
             or _exceeds(last.camera_to_level, view.camera_to_level, _MOST_MOTION)
             or _new_share(view, last) >= self._settings.new_coverage

@@ -111,7 +111,7 @@ class Mapper:
         if not gate.worth_loading(pose, frame.stamp):
             return []
         view = View.of(frame.load(), pose, frame.stamp, self._settings.max_range)
-        if not gate.admit(view) and expected is None:
+        if not gate.admit(view, wanted=self._updater.wants_another_view) and expected is None:
             return []
         keyframe = Keyframe(self.store.new_keyframe_id(), frame.stamp, frame.camera_to_world, frame.source)
         self.keyframes += 1

@@ -36,6 +36,8 @@ class Presence:
     def __init__(self, store: MapStore, nearby: Nearby, vocabulary: Vocabulary) -> None:
         self._store, self._nearby, self._vocabulary = store, nearby, vocabulary
         self._watches: dict[ObjectId, _Watch] = {}
+        self.suspects = False
+        """Whether the last view was the first to go through some object."""
 
     @property
     def _world_to_level(self) -> Floats:
@@ -43,7 +45,7 @@ class Presence:
 
     def check(self, view: View) -> tuple[list[SceneObject], list[SceneObject]]:
         """The objects that this view shows to have gone, and those whose surface now has another colour."""
-        gone, recolored = [], []
+        gone, recolored, self.suspects = [], [], False
         for item in self._nearby.within(*view.reach):
             watch = self._watch(item)
             if self._surface_has_gone(watch, view) if len(watch.points) else self._box_is_empty(watch, view):
@@ -93,6 +95,7 @@ class Presence:
             differences = (to_lab(colors) - to_lab(np.array(watch.item.color))) * CONTRAST_WEIGHTS
             alike = np.mean(np.linalg.norm(differences, axis=1) < 25)
             watch.recolored_views = watch.recolored_views + 1 if alike < 0.05 else 0
+        self.suspects |= bool(np.count_nonzero(watch.misses[missed] == 1) > 0.5 * len(watch.points))
         lost = np.count_nonzero(watch.misses >= _LEAST_VIEWS)
         return bool(lost >= max(3, 0.25 * len(watch.points), 1.2 * np.count_nonzero(watch.misses < 0)))
 
@@ -101,6 +104,7 @@ class Presence:
         verdict = _looks_through(view, box_to_level, half)
         if verdict is not None:
             watch.empty_views = watch.empty_views + 1 if verdict else 0
+            self.suspects |= watch.empty_views == 1
         return watch.empty_views >= _LEAST_VIEWS
 
     def _core(self, item: SceneObject) -> tuple[Floats, Floats]:

@@ -144,9 +144,9 @@ def is_object(thing: Thing, already_mapped: bool) -> bool:
     return thing.naming.objectness > 0.4 and _odds(thing) > _LEAST_ODDS - 0.6 * already_mapped
 
 
-def is_convincing(thing: Thing) -> bool:
-    """Enough to overturn an earlier finding that this surface is no object."""
-    return thing.naming.confidence * wholeness(thing) > 0.7
+def overturns(thing: Thing, judged: float) -> bool:
+    """Whether it is an object though this share of its surface was earlier found to be none."""
+    return judged < 0.05 or thing.naming.confidence * wholeness(thing) > min(0.7, 0.25 + 1.3 * judged)
 
 
 def _odds(thing: Thing) -> float:

@@ -42,6 +42,10 @@ class Updater(Protocol):
     def propose(self, keyframe: int, view: View) -> Proposal:
         """Take in a keyframe. Work that needs a model may be put off."""
 
+    @property
+    def wants_another_view(self) -> bool:
+        """Whether the next frame is worth mapping though it shows little that is new."""
+
     def agreement(self, view: View, before: int | None = None) -> Agreement:
         """Compare a view with the map, or with the surfaces from `before` a keyframe, and change nothing."""
 
