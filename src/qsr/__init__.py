@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from qsr.acting.goals import find_goal as find_goal
+    from qsr.acting.nav_map import read_nav_map as read_nav_map
     from qsr.errors import QsrError as QsrError
     from qsr.frames.frame import Frame as Frame
     from qsr.frames.frame import Rgbd as Rgbd
@@ -30,9 +32,11 @@ _HOMES = {
     "Rgbd": "qsr.frames.frame",
     "SceneMap": "qsr.scene.scene_map",
     "SceneObject": "qsr.scene.records",
+    "find_goal": "qsr.acting.goals",
     "map_recording": "qsr.mapping.offline",
     "open_map": "qsr.scene.store",
     "open_recording": "qsr.frames.recording",
+    "read_nav_map": "qsr.acting.nav_map",
 }
 __all__ = list(_HOMES)
 

@@ -4,18 +4,17 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from qsr.acting.settings import PROFILES, RobotSettings
 from qsr.errors import InputError
 from qsr.frames.settings import RecordingSettings
 from qsr.grounding.settings import GroundingSettings
 from qsr.mapping.settings import MappingSettings
+from qsr.scene.yaml_files import read_yaml
 
 if TYPE_CHECKING:
     from qsr.grounding.grounder import Grounder
-
-_MOST_BYTES = 100_000
 
 
 class Settings(BaseModel):
@@ -24,6 +23,7 @@ class Settings(BaseModel):
     recording: RecordingSettings = RecordingSettings()
     mapping: MappingSettings = MappingSettings()
     grounding: GroundingSettings = GroundingSettings()
+    robot: RobotSettings = RobotSettings()
 
     def grounder(self) -> "Grounder":
         """One with this tree's vocabulary, models and LLM."""
@@ -40,9 +40,10 @@ def flat_defaults() -> dict[str, Any]:
 
 
 def load_settings(file: str | Path | None = None, overrides: Mapping[str, Any] | None = None) -> Settings:
-    """The defaults, then a YAML file, then `overrides` by dotted name."""
+    """The defaults, then the robot's profile, then a YAML file, then `overrides` by dotted name."""
     known, tree = flat_defaults(), dict[str, Any]()
-    for name, value in {**(_read(Path(file).expanduser()) if file else {}), **(overrides or {})}.items():
+    given = {**(_read(Path(file).expanduser()) if file else {}), **(overrides or {})}
+    for name, value in (_read(_profile(str(given.get("robot.profile", "generic")))) | given).items():
         if name not in known:
             raise InputError(f"there is no setting '{name}'; the settings are {', '.join(known)}")
         *groups, last = name.split(".")
@@ -59,15 +60,14 @@ def load_settings(file: str | Path | None = None, overrides: Mapping[str, Any] |
 
 
 def _read(path: Path) -> dict[str, Any]:
-    if path.stat().st_size > _MOST_BYTES:
-        raise InputError(f"{path} is over {_MOST_BYTES // 1000} kB, too large for a settings file")
-    try:
-        tree = yaml.safe_load(path.read_bytes()) or {}
-    except (yaml.YAMLError, RecursionError) as error:
-        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
-    if not isinstance(tree, dict):
-        raise InputError(f"{path} should hold settings as 'name: value' lines")
-    return {name: value for name, value in _flattened(tree).items() if value is not None}
+    return {name: value for name, value in _flattened(read_yaml(path)).items() if value is not None}
+
+
+def _profile(name: str) -> Path:
+    profiles = {path.stem: path for path in sorted(PROFILES.glob("*.yaml"))}
+    if name.casefold() not in profiles and not Path(name).expanduser().is_file():
+        raise InputError(f"there is no robot {name!r:.60}; choose {', '.join(profiles)}, or give a YAML file")
+    return profiles.get(name.casefold()) or Path(name).expanduser()
 
 
 def _flattened(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

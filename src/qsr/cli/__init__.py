@@ -11,6 +11,7 @@ from qsr.cli.check import check
 from qsr.cli.corrections import edit, relabel, teach
 from qsr.cli.demo import demo
 from qsr.cli.draw import draw
+from qsr.cli.goal import goal
 from qsr.cli.mapping import map_command
 from qsr.cli.merging import merge
 from qsr.cli.query import query
@@ -30,6 +31,7 @@ app.command("map")(map_command)
 app.command("objects")(objects.objects)
 app.command("import")(importing.import_objects)
 app.command()(query)
+app.command()(goal)
 app.command()(edit)
 app.command()(teach)
 app.command()(relabel)

@@ -1,7 +1,7 @@
 """A map as seen from above: its shapes, levelled and flattened to two dimensions."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -28,6 +28,7 @@ class FloorPlan:
     floor: Floats
     camera_paths: list[Floats]
     """One for each source, in the order of capture."""
+    also_shown: Floats = field(default_factory=lambda: np.empty((0, 2)))
 
     def outlines(self) -> Floats:
         """(objects, directions, 2): the outline of each box, as its farthest corner in each direction."""
@@ -46,7 +47,9 @@ class FloorPlan:
 
     def bounds(self) -> tuple[Floats, Floats]:
         """The least and the greatest x and y of everything."""
-        points = np.concatenate([self.corners.reshape(-1, 2), self.walls, self.floor, *self.camera_paths])
+        points = np.concatenate(
+            [self.corners.reshape(-1, 2), self.walls, self.floor, self.also_shown, *self.camera_paths]
+        )
         return (points.min(axis=0), points.max(axis=0)) if len(points) else (np.zeros(2), np.zeros(2))
 
 

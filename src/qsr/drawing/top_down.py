@@ -3,7 +3,7 @@
 import warnings
 import zlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +19,7 @@ from matplotlib.transforms import IdentityTransform
 
 from qsr.drawing.floor_plan import FloorPlan, floor_plan
 from qsr.drawing.label_layout import place_labels
+from qsr.drawing.route import Route, draw_route
 from qsr.errors import InputError
 from qsr.geometry.arrays import Floats, Mask
 from qsr.scene.records import ObjectId
@@ -35,18 +36,26 @@ _PALETTE = np.array([colormaps["tab10"](at) for at in (0, 1, 2, 4, 5, 6, 8, 9)])
 
 
 def draw_top_down(
-    source: MapStore | SceneMap, path: Path | str, *, highlight: Iterable[ObjectId] = ()
+    source: MapStore | SceneMap,
+    path: Path | str,
+    *,
+    highlight: Iterable[ObjectId] = (),
+    route: Route | None = None,
 ) -> None:
     """Write a PNG. A store adds its walls, floor and camera path; `highlight` marks those ids in red."""
     if Path(path).suffix.lower() != ".png":
         raise InputError(f"the picture is a PNG, so {path} should end in .png")
     plan = floor_plan(source)
     marked = _marked(source.scene if isinstance(source, MapStore) else source, plan, highlight)
+    if route:
+        plan = replace(plan, camera_paths=[], also_shown=route.points())
     figure, axes, scale = _canvas(plan)
     colors = _PALETTE[[zlib.crc32(item.label.encode()) % len(_PALETTE) for item in plan.objects]]
     colors[marked] = to_rgba_array(_HIGHLIGHT)
     _draw_structure(axes, plan, scale)
     _draw_footprints(axes, plan, colors, marked)
+    if route:
+        draw_route(axes, route)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # Such a letter is drawn as a box.
         labelled = _draw_labels(figure, axes, _room_labels(plan) + _object_labels(plan, colors, marked))

@@ -28,6 +28,7 @@ class Verdict:
     status: Status
     text: str
     matches: tuple[Match, ...] = ()
+    fitting: int = 1
 
 
 class Judge:
@@ -94,9 +95,9 @@ class Judge:
         matches = self._matches(np.concatenate([rivals, order[~np.isin(order, rivals)]]))
         if not several and len(rivals) > 1:
             question = wording.clarifying_question(solution.rows[rivals].tolist(), self._index, self._speaker)
-            return Verdict("ambiguous", f"I found {found}.{note} {question}", matches)
+            return Verdict("ambiguous", f"I found {found}.{note} {question}", matches, len(rivals))
         status, text = self._reply(found, int(solution.rows[order[0]]), len(rivals), origin)
-        return Verdict(status, text + note, matches)
+        return Verdict(status, text + note, matches, len(rivals))
 
     def _reply(self, found: str, row: int, total: int, origin: Solution | None) -> tuple[Status, str]:
         index, ask = self._index, self._program.ask

@@ -50,8 +50,10 @@ class Association:
         pixels = np.minimum(np.bincount(labels, minlength=count), 0.005 * labels.size)
         return float(((1 - share) * pixels * (segments.kinds < Kind.FLOOR))[1:].sum() / labels.size)
 
-    def apply(self, segments: Segments, instances: Instances, claims: Claims | None) -> set[int]:
-        """Update the parts, and return those that were in sight."""
+    def apply(
+        self, segments: Segments, instances: Instances, claims: Claims | None
+    ) -> tuple[set[int], set[int]]:
+        """Update the parts. Returns those that changed, and those of them that the view shows."""
         surfels, owners = self._surfels, self._ids[self._slots]
         seen = segments.labels.ravel()[self._pixels]
         rows, pixels, seen = self._rows[seen > 0], self._pixels[seen > 0], seen[seen > 0]
@@ -71,9 +73,10 @@ class Association:
             pixels = np.concatenate([pixels, fresh])
             instances.vote(surfels, rows, segments.labels.ravel()[pixels], claims)
             surfels[rows, column.EXAMINED] += 1 / segments.surface.depth.ravel()[pixels]
-        touched.update(np.unique(owners[rows]).tolist())
+        found = set(np.unique(owners[rows]).tolist())
+        touched |= found
         self._store(surfels, owners, touched)
-        return touched
+        return touched, found
 
     def _match(self, segments: Segments, rows: Ints, seen: Ints) -> tuple[Ints, Ints]:
         """For each segment: the part that it votes for, and the part that gets its new surface."""

@@ -82,11 +82,12 @@ class FusionUpdater:
         segments = segment(Surface(view), self._floor, association.known_structure())
         self._floor = segments.floor
         segments, claims = self.examine(segments, association.unexamined_share(segments))
-        touched = association.apply(segments, self.instances, claims)
+        touched, found = association.apply(segments, self.instances, claims)
         self._changed_cells |= carved | self.parts.cells(touched)
         for part in touched:
             if part > 0:
                 self._changed.setdefault(part, keyframe)
+            if part > 0 and part in found:
                 self._sightings[part] = self._sightings.get(part, (keyframe,))[0], keyframe, view.stamp
         self.looks.album.add(keyframe, view)
         self._unreviewed_keyframes += 1

@@ -19,6 +19,7 @@ from qsr.scene.records import Keyframe
 from qsr.scene.store import MapStore
 
 LOST = "the robot's poses do not fit the map, and it has not yet recognised where it is"
+UNCONFIRMED = "odometry begins anew with each boot, and the camera has not yet shown where the robot is"
 _ODOMETRY_FRAMES = ("odom", "vision")
 
 Step = Held | Bend
@@ -39,6 +40,8 @@ class Localiser:
         self._drift = Drift(np.linalg.inv(level_to_map(store)), tracking=tracking)
         self._jumps = Jumps()
         self._bearings = Bearings(store, make_updater, Cause.START) if len(store.scene) else None
+        if self._bearings and is_odometry:
+            store.set_problem(UNCONFIRMED)
         self._latest: Keyframe | None = None
         self._followed_at = 0
 

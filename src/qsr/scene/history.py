@@ -36,7 +36,7 @@ class History:
         self._lock = threading.Lock()
 
     @contextmanager
-    def _reading(self) -> Iterator[Database]:
+    def reading(self) -> Iterator[Database]:
         with self._lock:
             # Its own connection, so that a question never waits for a commit.
             self._database = database = self._database or Database(self._path)
@@ -54,14 +54,14 @@ class History:
         self, since: Moment = 0, until: Moment | None = None, *, id: ObjectId | None = None
     ) -> list[Event]:
         """What is logged after `since`, of all objects or of one, oldest first."""
-        with self._reading() as database:
+        with self.reading() as database:
             if id is not None and not ledger.was_used(database, id):
                 raise MapError(f"the map has no object {id!r:.60}, and never had")
             return _between(database, *_revisions(database, since, until), id)
 
     def diff(self, start: Moment, end: Moment | None = None) -> Difference:
         """The net changes from one state to a later one, which is the present unless given."""
-        with self._reading() as database:
+        with self.reading() as database:
             first, last = _revisions(database, start, end)
             if first < (earliest := ledger.first_revision(database)):
                 raise InputError(f"the history reaches back only to revision {earliest}")
@@ -70,12 +70,12 @@ class History:
 
     def removals(self, most: int = 2000, *, by: str | None = None) -> list[Event]:
         """How the objects that have gone went, newest first. Duplicates and mistakes are not among them."""
-        with self._reading() as database:
+        with self.reading() as database:
             return _events(database, ledger.last_removals(database, most, by))
 
     def last_seen(self, id: ObjectId) -> float | None:
         """When a camera last showed the object, also a removed one, in seconds since 1970."""
-        with self._reading() as database:
+        with self.reading() as database:
             return sensed.read_sighting(database, id)
 
 

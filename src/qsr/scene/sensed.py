@@ -90,6 +90,15 @@ def read_evidence(database: Database, id: ObjectId) -> Evidence | None:
     return Evidence(points, voxel_size, keyframe, last_seen, embedding, model, thumbnail)
 
 
+def read_all_points(database: Database) -> dict[str, Floats]:
+    """By key, of every object that has any."""
+    to_map = sensed_to_map(database)
+    unpacked = (
+        (key, unpack_voxels(voxels)[0]) for key, voxels in database.run("SELECT key, voxels FROM evidence")
+    )
+    return {key: transform(to_map, points) for key, points in unpacked if len(points)}
+
+
 def write_run(database: Database, source: str) -> int:
     identity = np.eye(4, dtype="<f8").tobytes()
     database.run(

@@ -1,0 +1,1 @@
+"""Goals, errands and search: from an answer to a robot beside the object."""

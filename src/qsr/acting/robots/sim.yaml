@@ -1,0 +1,6 @@
+robot:
+  width: 0.44
+  height: 1.3
+  camera_height: 1.2
+  goal_tolerance: 0.1
+  yaw_tolerance: 0.1

@@ -1,0 +1,46 @@
+"""The robot's body, and how it is sent somewhere."""
+
+import math
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+PROFILES = Path(__file__).with_name("robots")
+"""Settings files, one for each robot."""
+
+
+class RobotSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    profile: str = Field("generic", description="The robot whose settings are the defaults, or a YAML file.")
+    shape: Literal["round", "box"] = Field("round", description="Of its footprint, about the robot's frame.")
+    length: float = Field(0.6, gt=0, le=5, description="Of a box, in metres.")
+    width: float = Field(0.6, ge=0.05, le=5, description="Of a box, or the diameter.")
+    height: float = Field(1.2, gt=0, le=5, description="It keeps clear of all that is mapped up to here.")
+    base_height: float = Field(0.0, ge=0, le=3, description="Of the robot's frame above the floor.")
+    camera_height: float = Field(
+        1.0, gt=0, le=5, description="Lines of sight begin this far above the floor."
+    )
+    stand_off: float = Field(
+        1.2, gt=0, le=10, description="The farthest that a goal lies from the object's box."
+    )
+    goal_tolerance: float = Field(0.25, ge=0, le=2, description="Nav2's `xy_goal_tolerance`.")
+    yaw_tolerance: float = Field(0.25, ge=0, le=1, description="Nav2's `yaw_goal_tolerance`.")
+    stall_seconds: float = Field(
+        45.0, gt=0, description="A drive is given up after this long without headway."
+    )
+    search_seconds: float = Field(600.0, gt=0, description="The budget of a search that names none.")
+
+    @property
+    def outline(self) -> list[tuple[float, float]]:
+        if self.shape == "box":
+            return [
+                (x * self.length / 2, y * self.width / 2) for x, y in ((1, 1), (-1, 1), (-1, -1), (1, -1))
+            ]
+        turns = [step * math.tau / 24 for step in range(24)]
+        return [(self.width / 2 * math.cos(turn), self.width / 2 * math.sin(turn)) for turn in turns]
+
+    @property
+    def inner_radius(self) -> float:
+        return self.width / 2 if self.shape == "round" else min(self.length, self.width) / 2

@@ -1,0 +1,37 @@
+"""The surfaces of a stored map, for any reader."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from qsr.geometry.arrays import Floats
+from qsr.scene import sensed
+from qsr.scene.records import ObjectId
+from qsr.scene.scene_map import SceneMap
+
+
+def _none() -> Floats:
+    return np.empty((0, 3))
+
+
+@dataclass(frozen=True)
+class Surfaces:
+    """(N, 3) points in the map's frame."""
+
+    floor: Floats = field(default_factory=_none)
+    wall: Floats = field(default_factory=_none)
+    clutter: Floats = field(default_factory=_none)
+    of_object: dict[ObjectId, Floats] = field(default_factory=dict)
+    """An object that is known only as a box has no entry."""
+
+
+def read_surfaces(scene: SceneMap) -> Surfaces:
+    """A map that is only text has none."""
+    if scene.history is None:
+        return Surfaces()
+    with scene.history.reading() as database:
+        floor, wall, clutter = (
+            sensed.read_structure(database, k, None) for k in ("floor", "wall", "clutter")
+        )
+        points = sensed.read_all_points(database)
+    return Surfaces(floor, wall, clutter, {i.id: points[key] for i in scene if (key := str(i.id)) in points})
