@@ -38,7 +38,11 @@ def wording(home, thing):
     namesakes = [other for other in home.objects if VOCABULARY.is_a(other.label, thing.label)]
     if len(namesakes) == 1:
         return f"go to the {thing.label}", namesakes
-    if [other.color for other in namesakes].count(thing.color) == 1:
+    # The colour of a picture or a clock is that of its frame, which nobody would name it by.
+    if (
+        thing.label not in ("picture", "clock")
+        and [other.color for other in namesakes].count(thing.color) == 1
+    ):
         return f"go to the {thing.color} {thing.label}", [thing]
     return f"go to a {thing.label}", namesakes
 

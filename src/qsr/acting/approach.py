@@ -65,7 +65,7 @@ def approaches(terrain: Terrain, item: SceneObject) -> list[Approach]:
         raise NoApproach("no way that is wide enough leads there")
     usable = usable[:: len(usable) // _MOST_CANDIDATES + 1]
     # Even if Nav2 stops short, the robot should be well within the stand-off.
-    comfortable = robot.stand_off - robot.goal_tolerance - 0.25
+    comfortable = robot.stand_off - robot.goal_tolerance - 0.33
     askew = np.abs(np.sin(np.arctan2(*(nearest - positions).T[::-1]) - yaws))
     costs = lengths + 6 * np.maximum(gaps - comfortable, 0) + 3 * np.maximum(0.1 - room, 0) + 0.5 * askew
     usable = usable[_on_its_side(grid, terrain.solids, positions, nearest, usable)]

@@ -18,9 +18,6 @@ from qsr.grounding.grounder import Grounder
 from qsr.scene.records import ObjectId, SceneObject
 from qsr.scene.scene_map import SceneMap
 
-_AS_LIKELY = 0.5
-"""Of several that fit, those that score this share of the best are as good to go to."""
-
 
 @dataclass(frozen=True)
 class Request:
@@ -121,9 +118,11 @@ def ground(scene: SceneMap, request: Request, stance: Stance, grounder: Grounder
     if answer.status != "found":
         return Goal(Code[answer.status.upper()], answer.text, scene.frame, answer.matches)
     # A question about the past finds what is no longer there.
-    fitting = [match for match in answer.matches[: answer.fitting] if match.id in scene.objects]
-    equals = tuple(match for match in fitting if match.score >= _AS_LIKELY * fitting[0].score)
-    return Goal(Code.NONE if equals else Code.NOT_FOUND, answer.text, scene.frame, equals)
+    equals = tuple(m for m in answer.matches if m.id in answer.sure and m.id in scene.objects)
+    if not equals:
+        text = f"{answer.text} I am not sure enough of that to go there; its id will take me."
+        return Goal(Code.PARTIAL, text, scene.frame, answer.matches)
+    return Goal(Code.NONE, answer.text, scene.frame, equals)
 
 
 def _to_nearest(terrain: Terrain, targets: list[SceneObject]) -> list[Approach]:

@@ -41,6 +41,24 @@ class RobotSettings(BaseModel):
         turns = [step * math.tau / 24 for step in range(24)]
         return [(self.width / 2 * math.cos(turn), self.width / 2 * math.sin(turn)) for turn in turns]
 
+    frame: str = Field("", description="Its TF frame, with x forward. Without one: base_link, else body.")
+    nav2_action: str = Field("navigate_to_pose", min_length=1, description="Nav2's NavigateToPose action.")
+    nav2_seconds: float = Field(5.0, gt=0, description="How long Nav2 may take to appear, and to answer.")
+    costmap_topic: str = Field("global_costmap/costmap", min_length=1, description="Nav2's global costmap.")
+    head: Literal["fixed", "pan_tilt", "body"] = Field("fixed", description="What aims the camera.")
+    head_action: str = Field(
+        "head_controller/follow_joint_trajectory", min_length=1, description="Of a pan_tilt head."
+    )
+    head_joints: tuple[str, str] = Field(
+        ("joint_head_pan", "joint_head_tilt"), description="They turn to the left, and upwards."
+    )
+    pan_range: tuple[float, float] = Field((-3.0, 3.0), description="Of the view, in radians to the left.")
+    tilt_range: tuple[float, float] = Field((-1.2, 0.4), description="Of the view, in radians upwards.")
+    resting_tilt: float = Field(-0.35, ge=-1.6, le=1.6, description="Of the view, while it drives.")
+    sweep_tilts: tuple[float, ...] = Field((-0.6, -0.15), min_length=1, description="Of a look around.")
+    sweep_step: float = Field(0.75, ge=0.1, le=3, description="The most radians between its views.")
+    look_seconds: float = Field(30.0, gt=0, description="The longest wait for the mapper after a look.")
+
     @property
     def inner_radius(self) -> float:
         return self.width / 2 if self.shape == "round" else min(self.length, self.width) / 2

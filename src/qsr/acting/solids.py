@@ -7,7 +7,7 @@ import numpy as np
 from qsr.acting.settings import RobotSettings
 from qsr.errors import MapError
 from qsr.geometry.arrays import Floats, Mask
-from qsr.geometry.cells import cell_keys
+from qsr.geometry.cells import cell_keys, one_per_cell
 from qsr.geometry.grids import FREE, LETHAL, UNKNOWN, Grid
 from qsr.scene.extents import object_corners
 from qsr.scene.records import SceneObject
@@ -19,6 +19,7 @@ STEP = 0.1
 """Anything lower is driven over: a rug, a cable, or the floor itself seen from afar."""
 _HEADROOM = 0.05
 _STOREY = 2.3
+_VOXEL_CORNERS = 0.015 * np.array([(1, 1), (1, -1), (-1, 1), (-1, -1)])
 _MOST_CELLS = 30_000_000
 
 
@@ -28,6 +29,8 @@ class Solids:
 
     floor_height: float
     floor: Floats
+    track: Floats
+    """Where the cameras have been."""
     wall: Floats
     things: Floats
     """The surfaces of objects and clutter."""
@@ -53,6 +56,7 @@ class Solids:
         return cls(
             level,
             between(surfaces.floor, -0.3, 0.3),
+            between(surfaces.track, 0, _STOREY),
             between(surfaces.wall, STEP, _STOREY),
             between(things, STEP, _STOREY),
             boxes[here],
@@ -62,9 +66,8 @@ class Solids:
     def in_the_way(self, grid: Grid) -> Mask:
         """The cells where something is no higher than the robot."""
         low = [points[points[:, 2] < self.top] for points in (self.wall, self.things)]
-        return grid.mask(np.concatenate(low)) | grid.filled(
-            self.boxes[self.boxes[..., 2].min(axis=1) < self.top]
-        )
+        boxes = self.boxes[self.boxes[..., 2].min(axis=1) < self.top]
+        return covered(grid, np.concatenate(low)) | grid.filled(boxes)
 
     def costmap(self) -> Grid | None:
         """Lethal where something is in the way, and free over other mapped floor. None if it is empty."""
@@ -75,9 +78,15 @@ class Solids:
             raise MapError(f"the map spans more than {_MOST_CELLS * RESOLUTION**2:,.0f} square metres")
         grid = Grid.around(points, RESOLUTION, 1.0)
         # Gaps in the floor are where the robot stood, below its camera's view.
-        floor = ~grid.grown(~grid.grown(grid.mask(self.floor), 0.5), 0.45)
+        floor = ~grid.grown(~grid.grown(grid.mask(np.vstack([self.floor, self.track])), 0.5), 0.45)
         grid.cells[:] = np.where(self.in_the_way(grid), LETHAL, np.where(floor, FREE, UNKNOWN))
         return grid
+
+
+def covered(grid: Grid, voxels: Floats) -> Mask:
+    """Voxels are wider than cells, so their centres alone would leave gaps in a wall."""
+    columns = voxels[one_per_cell(voxels * (1, 1, 0), 0.02), None, :2]
+    return grid.mask((columns + _VOXEL_CORNERS).reshape(-1, 2))
 
 
 def is_place(item: SceneObject) -> bool:

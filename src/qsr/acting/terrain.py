@@ -7,7 +7,7 @@ import numpy as np
 
 from qsr.acting.robot import Code, Halt
 from qsr.acting.settings import RobotSettings
-from qsr.acting.solids import Solids
+from qsr.acting.solids import Solids, covered
 from qsr.geometry.arrays import Floats, Mask
 from qsr.geometry.grids import INSCRIBED, LETHAL, UNKNOWN, Grid, Pose2
 from qsr.geometry.routes import Routes, nearest_passable
@@ -59,7 +59,7 @@ class Terrain:
 
 def opaque(grid: Grid, solids: Solids) -> Mask:
     """What may be a wall: mapped walls, and whatever the laser saw that no furniture accounts for."""
-    walls = grid.mask(solids.wall[solids.wall[:, 2] < solids.floor_height + 1.8])
+    walls = covered(grid, solids.wall[solids.wall[:, 2] < solids.floor_height + 1.8])
     standing = solids.boxes[solids.boxes[..., 2].min(axis=1) < solids.floor_height + 0.4]
     furniture = grid.grown(grid.mask(solids.things), 0.08) | grid.filled(standing)
     lethal: Mask = grid.cells == LETHAL

@@ -29,8 +29,8 @@ class Answer:
     """Of the map that was asked."""
     matches: tuple[Match, ...] = ()
     """Best first, and empty only for `not_found`."""
-    fitting: int = 1
-    """How many of the first matches answer the question, as all chairs do for "a chair"."""
+    sure: tuple[ObjectId, ...] = ()
+    """With `found`: those that would do, as any chair for "a chair", and whose names are no guess."""
 
     def to_dict(self) -> dict[str, Any]:
         """The answer in JSON's types."""
@@ -38,4 +38,4 @@ class Answer:
             {**match._asdict(), "center": list(match.center), "size": match.size and list(match.size)}
             for match in self.matches
         ]
-        return {name: value for name, value in vars(self).items() if name != "fitting"} | {"matches": matches}
+        return {name: value for name, value in vars(self).items() if name != "sure"} | {"matches": matches}

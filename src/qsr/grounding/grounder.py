@@ -140,7 +140,7 @@ class Grounder:
                 verdict = Judge(program, solution, index, speaker).verdict(origin, ids is not None)
             degraded = meaning.problem and verdict.status == "not_found" and program.target.purpose
             text = f"{verdict.text} ({meaning.problem})" if degraded else verdict.text
-            return Answer(verdict.status, text, scene.frame, index.revision, verdict.matches, verdict.fitting)
+            return Answer(verdict.status, text, scene.frame, index.revision, verdict.matches, verdict.sure)
 
     def _labels_for(self, scene: SceneMap, text: str) -> list[str]:
         """The map's labels, first those that the text's words may mean."""

@@ -15,12 +15,14 @@ from qsr.grounding.relations import Pairs
 from qsr.grounding.solution import FITS, SURE_ENOUGH, Solution
 from qsr.grounding.viewing import Speaker
 from qsr.scene.colors import color_name
+from qsr.scene.records import ObjectId
 
 MOST_MATCHES = 200
 _RIVAL_ODDS = 0.5
 """A second candidate within these log odds of the best fits the description as well."""
 _RIVAL_CHANCE = 0.4
 """Two mugs are rivals even when the mapper was surer of one, down to this ratio."""
+_SURE_TO_ACT = 0.3
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Verdict:
     status: Status
     text: str
     matches: tuple[Match, ...] = ()
-    fitting: int = 1
+    sure: tuple[ObjectId, ...] = ()
 
 
 class Judge:
@@ -95,9 +97,13 @@ class Judge:
         matches = self._matches(np.concatenate([rivals, order[~np.isin(order, rivals)]]))
         if not several and len(rivals) > 1:
             question = wording.clarifying_question(solution.rows[rivals].tolist(), self._index, self._speaker)
-            return Verdict("ambiguous", f"I found {found}.{note} {question}", matches, len(rivals))
+            return Verdict("ambiguous", f"I found {found}.{note} {question}", matches)
         status, text = self._reply(found, int(solution.rows[order[0]]), len(rivals), origin)
-        return Verdict(status, text + note, matches, len(rivals))
+        chances = solution.chances[rivals]
+        sure = solution.rows[rivals[chances >= max(_SURE_TO_ACT, 0.6 * chances.max())][:MOST_MATCHES]]
+        return Verdict(
+            status, text + note, matches, tuple(self._index.objects[row].id for row in sure.tolist())
+        )
 
     def _reply(self, found: str, row: int, total: int, origin: Solution | None) -> tuple[Status, str]:
         index, ask = self._index, self._program.ask
@@ -136,9 +142,24 @@ class Judge:
         return at[np.lexsort((*boxes[:, 0].T, nearness, -self._solution.scores()[at].round(6)))]
 
     def _rivals(self, order: Ints) -> Ints:
-        evidence, chances = self._solution.evidence()[order], self._solution.chances[order]
-        rivals: Ints = order[(evidence > evidence[0] - _RIVAL_ODDS) & (chances >= _RIVAL_CHANCE * chances[0])]
-        return rivals
+        solution, rows = self._solution, self._solution.rows[order]
+        evidence, chances = solution.evidence()[order], solution.chances[order]
+        # An armchair that might be a sofa is no rival to a sofa.
+        least = np.where(chances < self._index.confidences(rows), 1.5, 1) * _RIVAL_CHANCE * chances[0]
+        least[0] = 0
+        rivals: Ints = order[(evidence > evidence[0] - _RIVAL_ODDS) & (chances >= least)]
+        return rivals[:1] if len(rivals) == 2 and self._are_one(rivals) else rivals
+
+    def _are_one(self, pair: Ints) -> bool:
+        """Two different pieces of furniture, one on the other, as a counter's top and its cabinets."""
+        first, second = boxes = self._index.boxes(self._solution.rows[pair])
+        shared = np.minimum(first[1], second[1]) - np.maximum(first[0], second[0])
+        return bool(
+            len(set(self._solution.label_of[pair])) == 2
+            and (shared > -0.06).all()
+            and shared[:2].max() > max(0.8, 0.6 * np.ptp(boxes, axis=1)[:, :2].max())
+            and shared[2] < 0.15
+        )
 
     def _matches(self, order: Ints) -> tuple[Match, ...]:
         solution, order = self._solution, order[:MOST_MATCHES]

@@ -59,7 +59,24 @@ def _neighbours(things: list[Thing]) -> list[tuple[int, int]]:
     namesakes = [
         (a, b) for a, b in within_reach(pieces, 0.2) if things[a].naming.term == things[b].naming.term
     ]
+    # Pillows hide where a headboard meets its bed.
+    namesakes += [
+        (a, b)
+        for a, b in within_reach(pieces, 0.8)
+        if _is_panel_of(things[a], things[b]) or _is_panel_of(things[b], things[a])
+    ]
     return [(a, b) for a, b, _ in contacts(pieces, 0.1)] + namesakes
+
+
+def _is_panel_of(panel: Thing, body: Thing) -> bool:
+    """A board that is named like a bulky thing beside it is no second one."""
+    (length, depth, _), bulk = panel.piece.box.size, body.piece.box.size
+    return bool(
+        panel.naming.term == body.naming.term
+        and bulk[1] > max(0.35, 4 * depth)
+        and length < 1.2 * bulk[0]
+        and panel.piece.share_inside(body.piece, np.array([0.5 * bulk[0]] * 2 + [np.inf])) > 0.8
+    )
 
 
 def _is_under_top(body: Thing, top: Thing) -> bool:
@@ -98,12 +115,17 @@ def _is_one(small: Thing, large: Thing, whole: Thing) -> bool:
         return False
     if small.piece.support in large.piece.parts and small.naming.term != large.naming.term:
         return False
+    if _is_panel_of(small, large) or _is_panel_of(large, small):
+        return True
     both_detected = small.piece.instance and large.piece.instance
     # One above the other, like a plant and its pot, is one thing; side by side may be two.
     stacked = not large.piece.box.bottom < small.piece.box.center[2] < large.piece.box.top
     as_column = small.naming.term == large.naming.term and (stacked or not both_detected)
     if small.piece.share_inside(large.piece, BESIDE if as_column else 0.05) > 0.6:
         return True
+    areas = [thing.piece.box.size[:2].prod() for thing in (whole, small, large)]
+    if small.naming.term == large.naming.term and 0.5 < areas[0] < 1.25 * max(areas[1:]):
+        return True  # Furniture does not stand in its twin.
     if both_detected:
         return small.piece.area < 0.3 * large.piece.area and small.naming.misfit > 2
     # Two that are each a plausible whole are two, as in a row of books.

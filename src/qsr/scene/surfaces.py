@@ -21,6 +21,8 @@ class Surfaces:
     floor: Floats = field(default_factory=_none)
     wall: Floats = field(default_factory=_none)
     clutter: Floats = field(default_factory=_none)
+    track: Floats = field(default_factory=_none)
+    """The positions of the keyframes."""
     of_object: dict[ObjectId, Floats] = field(default_factory=dict)
     """An object that is known only as a box has no entry."""
 
@@ -34,4 +36,5 @@ def read_surfaces(scene: SceneMap) -> Surfaces:
             sensed.read_structure(database, k, None) for k in ("floor", "wall", "clutter")
         )
         points = sensed.read_all_points(database)
-    return Surfaces(floor, wall, clutter, {i.id: points[key] for i in scene if (key := str(i.id)) in points})
+        track = np.reshape([k.camera_to_world[:3, 3] for k in sensed.read_keyframes(database)], (-1, 3))
+    return Surfaces(floor, wall, clutter, track, {i.id: points[key] for i in scene if (key := str(i.id)) in points})
