@@ -66,13 +66,15 @@ ROBOT_PINS := 'numpy<2' 'setuptools<80' 'packaging>=24.2'
 	command -v cmake g++ | wc -l | grep -qx 2 || $(call apt,cmake g++ python3-dev)
 	[ -x .venv-ros/bin/pip ] || .venv/bin/python -m venv .venv-ros
 	echo "import site; site.addsitedir('$(call site_packages,.venv)')" > "$(call site_packages,.venv-ros)/qsr.pth"
-	ln -sf ../../.venv/bin/qsr .venv-ros/bin/qsr
 	.venv-ros/bin/pip install -r $<
 	touch $@
 
 WHEELS := source .venv-ros/bin/activate && export AMENT_PREFIX_PATH="$$VIRTUAL_ENV"
 
+# The `qsr` command is copied with this venv's interpreter, since `qsr go` needs rclpy.
 wheels-workspace: .venv-ros/.setup
+	rm -f .venv-ros/bin/qsr && sed 's|/\.venv/bin/|/.venv-ros/bin/|' .venv/bin/qsr > .venv-ros/bin/qsr
+	chmod +x .venv-ros/bin/qsr
 	$(WHEELS) && colcon --log-base .venv-ros/workspace/log build --symlink-install \
 		--base-paths src test/ros/stand_ins/*/ \
 		--build-base .venv-ros/workspace/build --install-base .venv-ros/workspace/install \

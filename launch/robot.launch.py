@@ -1,4 +1,4 @@
-"""Map what the robot sees, and answer questions about it. Start the camera and localisation beside it."""
+"""Map what the robot sees, answer questions about it and take goals. Start its drivers and Nav2 beside it."""
 
 import os
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 from ament_index_python.packages import get_package_share_directory
 from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
+from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
@@ -35,25 +36,49 @@ RECORDING_SETTINGS = {
     "intrinsics": "'FX FY CX CY', in place of the CameraInfo.",
     "color_intrinsics": "The colour camera's 'FX FY CX CY', where they differ from the depth camera's.",
 }
+ROBOT_SETTINGS = {
+    "robot": "generic (the default), stretch, spot, a YAML file, or sim, which starts the simulator.",
+}
+SIM_PARAMETERS = {
+    "seed": ("0", "Which simulated home."),
+    "rooms": ("3", "Its number of rooms, 1 to 5."),
+    "known": ("true", "Whether its costmap is whole from the start, or the laser fills it in."),
+    "planner": ("true", "Whether the simulator serves navigate_to_pose; false leaves that to a real Nav2."),
+}
 OPTIONS = {
     "namespace": "The namespace of the nodes and their topics.",
 }
-SWITCHES = {"use_sim_time": "Take the time from /clock.", "rviz": "Start RViz."}
+SWITCHES = {
+    "use_sim_time": "Take the time from /clock.",
+    "namespaced_tf": "Use tf and tf_static in the namespace, as Nav2's own launch files do.",
+    "rviz": "Start RViz.",
+}
+
+
+def sim_map(given):
+    """Each simulated home has a map of its own, apart from any real robot's."""
+    home = f"seed-{given['seed']}-rooms-{given['rooms']}"
+    return str(Path("~/.local/share/qsr-sim", given["namespace"].strip("/"), home))
 
 
 def nodes(context):
-    given = context.launch_configurations
+    given = dict(context.launch_configurations)
+    simulated = given["robot"].casefold() == "sim"
+    if simulated and not given["map"]:
+        given["map"] = sim_map(given)
     config = Path(get_package_share_directory("qsr_bringup"), "config")
     clock = {"use_sim_time": given["use_sim_time"].lower() == "true"}
     # As text, which the settings convert; launch would guess a type from YAML's rules.
     names = {name: name for name in NODE_PARAMETERS} | {n: f"recording.{n}" for n in RECORDING_SETTINGS}
-    names |= {name: f"grounding.{name}" for name in GROUNDING_SETTINGS}
+    names |= {name: f"grounding.{name}" for name in GROUNDING_SETTINGS} | {"robot": "robot.profile"}
     parameters = {names[n]: ParameterValue(given[n], value_type=str) for n in names if given[n]}
     common = {
         "namespace": given["namespace"],
         "additional_env": profile_variables(config, os.environ),
         "output": "screen",
     }
+    if given["namespaced_tf"].lower() == "true":
+        common["remappings"] = [("/tf", "tf"), ("/tf_static", "tf_static")]
     # After Ctrl-C the mapper maps its backlog and names what is left, which takes more than the usual 5 s.
     started = [
         Node(
@@ -63,8 +88,13 @@ def nodes(context):
             sigterm_timeout="120",
             **common,
         )
-        for name in ("mapper", "grounding")
+        for name in ("mapper", "grounding", "navigator")
     ]
+    if simulated:
+        home = {name: LaunchConfiguration(name) for name in SIM_PARAMETERS}
+        started.append(
+            Node(package="qsr_ros", executable="sim", parameters=[parameters | clock | home], **common)
+        )
     if given["rviz"].lower() == "true":
         arguments = ["-d", str(config / "qsr.rviz"), "-f", given["world_frame"] or "map"]
         started.append(
@@ -74,7 +104,7 @@ def nodes(context):
 
 
 def generate_launch_description():
-    texts = NODE_PARAMETERS | RECORDING_SETTINGS | GROUNDING_SETTINGS | OPTIONS
+    texts = ROBOT_SETTINGS | NODE_PARAMETERS | RECORDING_SETTINGS | GROUNDING_SETTINGS | OPTIONS
     choices = ["true", "false", "True", "False"]
     return LaunchDescription(
         [
@@ -85,6 +115,10 @@ def generate_launch_description():
             *(
                 DeclareLaunchArgument(name, default_value="false", description=text, choices=choices)
                 for name, text in SWITCHES.items()
+            ),
+            *(
+                DeclareLaunchArgument(name, default_value=default, description=f"With robot:=sim. {text}")
+                for name, (default, text) in SIM_PARAMETERS.items()
             ),
             OpaqueFunction(function=nodes),
         ]

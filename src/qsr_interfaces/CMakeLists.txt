@@ -9,7 +9,8 @@ find_package(std_msgs REQUIRED)
 
 # The definitions are at the top of the repository; rosidl takes them as FOLDER:RELATIVE_PATH.
 get_filename_component(root "${CMAKE_CURRENT_SOURCE_DIR}/../.." ABSOLUTE)
-file(GLOB definitions RELATIVE "${root}" CONFIGURE_DEPENDS "${root}/msg/*.msg" "${root}/srv/*.srv")
+file(GLOB definitions RELATIVE "${root}" CONFIGURE_DEPENDS
+  "${root}/msg/*.msg" "${root}/srv/*.srv" "${root}/action/*.action")
 list(TRANSFORM definitions PREPEND "${root}:")
 rosidl_generate_interfaces(${PROJECT_NAME} ${definitions} DEPENDENCIES diagnostic_msgs geometry_msgs std_msgs)
 

@@ -2,12 +2,13 @@
 <package format="3">
   <name>qsr_interfaces</name>
   <version>0.1.0</version>
-  <description>The messages and services of QSR's object map.</description>
+  <description>The messages, services and actions of QSR's object map.</description>
   <maintainer email="maintainers@example.org">The QSR maintainers</maintainer>
   <license>Apache-2.0</license>
 
   <buildtool_depend>ament_cmake</buildtool_depend>
   <buildtool_depend>rosidl_default_generators</buildtool_depend>
+  <depend>action_msgs</depend>
   <depend>diagnostic_msgs</depend>
   <depend>geometry_msgs</depend>
   <depend>std_msgs</depend>

@@ -12,6 +12,9 @@ setup(
         "console_scripts": [
             "grounding = qsr_ros.grounding_node:main",
             "mapper = qsr_ros.mapper_node:main",
-        ]
+            "navigator = qsr_ros.navigator_node:main",
+            "sim = qsr_ros.sim_node:main",
+        ],
+        "qsr.commands": [f"{name} = qsr_ros.commands:{name}" for name in ("go", "explore", "stop")],
     },
 )

@@ -26,6 +26,8 @@ def ros(tmp_path_factory):
 @pytest.fixture(scope="session")
 def new_player(ros):
     """A context manager for a `Player`, which kills the nodes that it still watches at the end."""
+    from rclpy.action import ActionClient, ActionServer
+
     from qsr_ros.player import Player
 
     @contextmanager
@@ -37,6 +39,9 @@ def new_player(ros):
             for process in player.watched:
                 process.kill()
                 process.wait()
+            for action in list(player.node.waitables):  # rclpy leaves these in the graph
+                if isinstance(action, ActionClient | ActionServer):
+                    action.destroy()
             player.node.destroy_node()
 
     return make

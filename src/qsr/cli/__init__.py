@@ -45,11 +45,22 @@ app.command()(simulate)
 app.add_typer(evaluate.app, name="eval")
 
 
+def _add_installed_commands() -> None:
+    """Such as `go` from qsr_ros. Looking for them takes time, which our own commands do not spend."""
+    own = {info.name or getattr(info.callback, "__name__", "") for info in app.registered_commands}
+    if own.isdisjoint(sys.argv[1:2]):
+        from importlib.metadata import entry_points
+
+        for entry in entry_points(group="qsr.commands"):
+            app.command(entry.name)(entry.load())
+
+
 def main() -> None:
     logging.basicConfig(format="%(message)s", level=logging.WARNING)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A robot's locale is often plain ASCII.
     try:
+        _add_installed_commands()
         app()
     except (QsrError, OSError) as error:
         print(f"qsr: {error}", file=sys.stderr)

@@ -1,14 +1,22 @@
 """The library's records to messages, and back. Numbers are cast: rclpy turns any other type into garbage."""
 
+import math
+from array import array
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 from diagnostic_msgs.msg import KeyValue
-from geometry_msgs.msg import Point, Quaternion, Vector3
+from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion, Vector3
+from nav_msgs.msg import MapMetaData, OccupancyGrid
 from qsr_interfaces import msg
 from std_msgs.msg import Header
 
 from qsr.errors import InputError
+from qsr.geometry.arrays import Floats
+from qsr.geometry.grids import Grid, Pose2
+from qsr.geometry.poses import make_pose, yaw_of
+from qsr.grounding.answer import Match
 from qsr.scene.operations import Add, Change, Edit, Remove
 from qsr.scene.records import SceneObject
 from qsr.scene.scene_map import SceneMap
@@ -36,6 +44,66 @@ def key_values(values: dict[str, Any]) -> list[KeyValue]:
 
 def _by_axis(axes: str, values: Iterable[float]) -> dict[str, float]:
     return dict(zip(axes, map(float, values), strict=True))
+
+
+def pose_message(pose: Pose2, z: float = 0.0) -> Pose:
+    turn = quaternion((0, 0, math.sin(pose.yaw / 2), math.cos(pose.yaw / 2)))
+    return Pose(position=point((pose.x, pose.y, z)), orientation=turn)
+
+
+def stamped(pose: Pose2, frame: str) -> PoseStamped:
+    """Without a time, so that Nav2 transforms it by the latest TF however long the drive takes."""
+    return PoseStamped(header=Header(frame_id=frame), pose=pose_message(pose))
+
+
+def pose_matrix(message: Pose) -> Floats:
+    position, turn = xyz(message.position), (*xyz(message.orientation), message.orientation.w)
+    if not (np.abs([*position, *turn]) < 1e9).all() or math.hypot(*turn) < 1e-6:
+        raise InputError(f"a pose needs finite numbers and a quaternion that is not zero: {position}, {turn}")
+    return make_pose(position, turn)
+
+
+def on_the_floor(pose: Floats) -> Pose2:
+    return Pose2(float(pose[0, 3]), float(pose[1, 3]), yaw_of(pose))
+
+
+def grid_message(grid: Grid, header: Header) -> OccupancyGrid:
+    rows, columns = grid.cells.shape
+    origin = pose_message(grid.origin)
+    info = MapMetaData(resolution=float(grid.resolution), width=columns, height=rows, origin=origin)
+    return OccupancyGrid(header=header, info=info, data=array("b", grid.cells.tobytes()))
+
+
+def grid(message: OccupancyGrid, frame_to_map: Floats | None = None) -> Grid | None:
+    """None if it is empty or malformed."""
+    info = message.info
+    if not (0 < info.resolution < math.inf and 0 < len(message.data) == info.width * info.height):
+        return None
+    try:
+        origin = pose_matrix(info.origin)
+    except InputError:
+        return None
+    cells = np.frombuffer(message.data, np.int8).reshape(info.height, info.width)
+    # The message's resolution is a float32.
+    return Grid(
+        cells,
+        round(info.resolution, 7),
+        on_the_floor(origin if frame_to_map is None else frame_to_map @ origin),
+    )
+
+
+def match_messages(matches: Iterable[Match]) -> list[msg.Match]:
+    return [
+        msg.Match(
+            id=str(match.id),
+            label=match.label,
+            center=point(match.center),
+            size=vector(match.size),
+            score=float(match.score),
+            reason=match.reason,
+        )
+        for match in matches
+    ]
 
 
 def object_message(item: SceneObject) -> msg.SceneObject:

@@ -2,22 +2,18 @@
 
 import os
 import threading
-from concurrent.futures import Future as Job
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
-from qsr_interfaces.msg import Match
 from qsr_interfaces.srv import Query
 from rclpy.callback_groups import ReentrantCallbackGroup
-from rclpy.task import Future
+from visualization_msgs.msg import MarkerArray
 
 from qsr.errors import InputError, QsrError
 from qsr.grounding.answer import Answer
-from qsr.scene.scene_map import SceneMap
-from qsr.scene.store import open_map
-from qsr_ros import convert
+from qsr_ros import convert, visuals
 from qsr_ros.node import QsrNode, run
 from qsr_ros.robot_pose import RobotPose
+from qsr_ros.threads import Handover
 
 _QUESTIONS_AT_ONCE = 4
 
@@ -28,65 +24,37 @@ class GroundingNode(QsrNode):
     def __init__(self) -> None:
         super().__init__("grounding")
         self._grounder = self.settings.grounder()
-        self._robot = RobotPose(self, str(self.parameter("robot_frame", "")))
-        self._scene: SceneMap | None = None
-        self._opening = threading.Lock()
+        self._robot = RobotPose(self, self.robot_frame)
         self._stopping = threading.Event()
         self._workers = ThreadPoolExecutor(_QUESTIONS_AT_ONCE)
-        self._waiting: dict[Job[Query.Response], Future] = {}
-        self._wake = self.create_guard_condition(self._hand_over)
+        self._handover = Handover(self)
+        self._markers = self.create_publisher(MarkerArray, "qsr/answer", 1)
         self.create_service(Query, "qsr/query", self._on_query, callback_group=ReentrantCallbackGroup())
-        threading.Thread(target=self._keep_up, daemon=True).start()
+        self.keep_warm(self._grounder, self._stopping)
         self.get_logger().info(f"answering questions about {self.map_folder}")
 
     def finish(self) -> bool:
         """Tell those who still wait, since a service call has no other way to fail."""
         self._stopping.set()
-        self._hand_over()
-        return not self._waiting
-
-    def _current_scene(self) -> SceneMap:
-        with self._opening:
-            if self._scene is None:
-                self._scene = open_map(self.map_folder)
-        self._scene.refresh()
-        return self._scene
-
-    def _keep_up(self) -> None:
-        """Load the sentence model and index the map between questions, and not while someone waits."""
-        scene = SceneMap()  # The model is fetched even before there is a map.
-        while not self._stopping.is_set():
-            with suppress(QsrError, OSError):
-                scene = self._current_scene()
-            with suppress(QsrError):
-                self._grounder.warm(scene)
-            self._stopping.wait(1.0)
+        return self._handover.release()
 
     async def _on_query(self, request: Query.Request, _: Query.Response) -> Query.Response:
-        job = self._workers.submit(self._answer, request)
-        reply = self._waiting[job] = Future()
-        job.add_done_callback(lambda _: self._stopping.is_set() or self._wake.trigger())
-        await reply
-        del self._waiting[job]
-        return job.result() if job.done() else _failure(Query.Response.STOPPED, "The node is shutting down.")
-
-    def _hand_over(self) -> None:
-        """On the executor's thread, where rclpy's futures are safe to complete."""
-        for job, reply in self._waiting.items():
-            if not reply.done() and (job.done() or self._stopping.is_set()):
-                reply.set_result(None)
+        response = await self._handover.result(self._workers.submit(self._answer, request))
+        return response or _failure(Query.Response.STOPPED, "The node is shutting down.")
 
     def _answer(self, request: Query.Request) -> Query.Response:
         try:
-            scene = self._current_scene()
+            scene = self.current_scene()
         except QsrError as error:
-            text = str(error) if self.map_folder.exists() else f"Nothing is mapped yet in {self.map_folder}."
-            return _failure(Query.Response.NO_MAP, text)
+            return _failure(Query.Response.NO_MAP, str(error))
         try:
             viewpoint = _viewpoint(request) or self._robot.viewpoint(scene)
             answer = self._grounder.ask(scene, request.text, viewpoint=viewpoint, among=request.among or None)
         except QsrError as error:
             return _failure(Query.Response.BAD_REQUEST, str(error))
+        if self._markers.get_subscription_count():
+            shown = map(scene.get, answer.sure or [match.id for match in answer.matches])
+            self._markers.publish(visuals.plan(scene.frame, shown, sure=bool(answer.sure)))
         return _response(answer)
 
 
@@ -101,17 +69,7 @@ def _failure(code: int, text: str) -> Query.Response:
 
 
 def _response(answer: Answer) -> Query.Response:
-    matches = [
-        Match(
-            id=str(match.id),
-            label=match.label,
-            center=convert.point(match.center),
-            size=convert.vector(match.size),
-            score=float(match.score),
-            reason=match.reason,
-        )
-        for match in answer.matches
-    ]
+    matches = convert.match_messages(answer.matches)
     return Query.Response(
         status=answer.status, text=answer.text, frame=answer.frame, revision=answer.revision, matches=matches
     )

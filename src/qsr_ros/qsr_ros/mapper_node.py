@@ -48,7 +48,7 @@ class MapperNode(QsrNode):
         else:
             self.get_logger().info(f"the first frame will begin a map in {self.map_folder}")
         self._feed = FrameFeed(self, recording, world, self._on_frame)
-        robot = RobotPose(self, str(self.parameter("robot_frame", "")), self._feed.poses.buffer)
+        robot = RobotPose(self, self.robot_frame, self._feed.poses.buffer)
         self._teacher = Teacher(
             self,
             self._server,
@@ -134,6 +134,7 @@ class MapperNode(QsrNode):
             "backlog": len(self._backlog),
             "dropped": self._backlog.dropped,
             "mapped": worker.mapped if worker else 0,
+            "mapped_until": worker.mapped_until if worker else 0.0,
             "objects": len(store.scene) if store else 0,
         }
         self._health.report(worker.state if worker else "waiting for the first frame", problems, values)

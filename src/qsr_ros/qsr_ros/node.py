@@ -3,11 +3,13 @@
 import logging
 import signal
 import sys
+import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import rclpy
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
@@ -16,8 +18,13 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
-from qsr.errors import InputError, QsrError
+from qsr.errors import InputError, MapError, QsrError
+from qsr.scene.scene_map import SceneMap
+from qsr.scene.store import open_map
 from qsr.settings import Settings, flat_defaults, load_settings
+
+if TYPE_CHECKING:
+    from qsr.grounding.grounder import Grounder
 
 _MAPS = Path("~/.local/share/qsr")
 
@@ -28,14 +35,41 @@ class QsrNode(Node):  # type: ignore[misc]
     def __init__(self, name: str) -> None:
         super().__init__(name, automatically_declare_parameters_from_overrides=True)
         self.settings = self._read_settings()
+        self.robot_frame = str(self.parameter("robot_frame", self.settings.robot.frame))
         default = _MAPS / (self.get_namespace().strip("/") or "default")
         self.map_folder = Path(str(self.parameter("map", str(default)))).expanduser().absolute()
+        self._scene: SceneMap | None = None
+        self._opening = threading.Lock()
         self.add_on_set_parameters_callback(self._refuse_changes)
 
     def parameter(self, name: str, default: object) -> Any:
         if not self.has_parameter(name):
             self.declare_parameter(name, default, ParameterDescriptor(dynamic_typing=True))
         return self.get_parameter(name).value
+
+    def current_scene(self) -> SceneMap:
+        """The map as it is on disk, from any thread. Raises `MapError` while there is none."""
+        with self._opening:
+            if self._scene is None:
+                if not self.map_folder.exists():
+                    raise MapError(f"Nothing is mapped yet in {self.map_folder}.")
+                self._scene = open_map(self.map_folder)
+        self._scene.refresh()
+        return self._scene
+
+    def keep_warm(self, grounder: "Grounder", stopping: threading.Event) -> None:
+        """Load the sentence model and index the map between questions, and not while someone waits."""
+
+        def loop() -> None:
+            scene = SceneMap()  # The model is fetched even before there is a map.
+            while not stopping.is_set():
+                with suppress(QsrError, OSError):
+                    scene = self.current_scene()
+                with suppress(QsrError):
+                    grounder.warm(scene)
+                stopping.wait(1.0)
+
+        threading.Thread(target=loop, daemon=True).start()
 
     def finish(self) -> bool:
         """Called after Ctrl-C, while the node still spins, until it returns True."""

@@ -113,7 +113,8 @@ class Player:
     def spin(self, seconds: float) -> None:
         end = time.monotonic() + seconds
         while True:
-            self._executor.spin_once(timeout_sec=max(end - time.monotonic(), 0))
+            # With a timeout that changes, a callback that awaits would starve all the others.
+            self._executor.spin_once(timeout_sec=0.01)
             if ended := [process.args for process in self.watched if process.poll() is not None]:
                 raise ChildProcessError(f"a node has stopped: {ended[0]!r}")
             if time.monotonic() >= end:

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 from rclpy.node import Node
 from rclpy.time import Time
 from tf2_ros import Buffer, TransformException, TransformListener
@@ -12,7 +13,7 @@ from qsr.geometry.poses import levelling, make_pose
 from qsr.scene.scene_map import SceneMap
 
 _USUAL_FRAMES = ("base_link", "body")
-_FRESH_SECONDS = 2.0
+FRESH_SECONDS = 2.0
 
 
 class RobotPose:
@@ -20,22 +21,35 @@ class RobotPose:
 
     def __init__(self, node: Node, frame: str, shared: Buffer | None = None) -> None:
         self._clock, self._tf = node.get_clock(), shared or Buffer()
-        self._frames = () if frame == "none" else (frame_name(frame),) if frame else _USUAL_FRAMES
-        self._listener = TransformListener(self._tf, node) if self._frames and not shared else None
+        self.frames: tuple[str, ...] = (
+            () if frame == "none" else (frame_name(frame),) if frame else _USUAL_FRAMES
+        )
+        # Spot's driver puts the robot's name before its frames, as it does before its topics.
+        if prefix := node.get_namespace().strip("/"):
+            self.frames = (*(f"{prefix}/{name}" for name in self.frames), *self.frames)
+        self._listener = TransformListener(self._tf, node) if self.frames and not shared else None
+
+    def transform(self, target: str, source: str) -> Floats | None:
+        """The latest pose of one frame in another, or None while TF has no fresh one."""
+        if frame_name(target) == frame_name(source):
+            return np.eye(4)
+        try:
+            latest = self._tf.lookup_transform(frame_name(target), frame_name(source), Time())
+        except TransformException:
+            return None
+        stamp = Time.from_msg(latest.header.stamp).nanoseconds
+        # A chain of static transforms has no stamp.
+        if stamp and abs(self._clock.now().nanoseconds - stamp) > FRESH_SECONDS * 1e9:
+            return None
+        row = pose_row(latest.transform)
+        return make_pose(row[:3], row[3:])
 
     def viewpoint(self, scene: SceneMap) -> tuple[float, float, float, float] | None:
         """x, y, z and heading in the map's frame, or None while TF has no fresh pose."""
-        for frame in self._frames:
-            try:
-                latest = self._tf.lookup_transform(frame_name(scene.frame), frame, Time())
-            except TransformException:
-                continue
-            stamp = Time.from_msg(latest.header.stamp).nanoseconds
-            # A chain of static transforms has no stamp.
-            if stamp and abs(self._clock.now().nanoseconds - stamp) > _FRESH_SECONDS * 1e9:
-                continue
-            x, y, z, *rotation = pose_row(latest.transform)
-            return x, y, z, _heading(make_pose((x, y, z), rotation), levelling(scene.up))
+        for frame in self.frames:
+            if (pose := self.transform(scene.frame, frame)) is not None:
+                x, y, z = pose[:3, 3].tolist()
+                return x, y, z, _heading(pose, levelling(scene.up))
         return None
 
 

@@ -31,6 +31,8 @@ class Worker:
         self._backlog, self._open_mapper, self._on_progress = backlog, open_mapper, on_progress
         self.state = LOADING
         self.mapped = self._steps = 0
+        self.mapped_until = self._last_stamp = 0.0
+        """The stamp up to which all that the frames showed is in the map."""
         self._refusal, self._refused_at = "", 0.0
         self._last_look_at = math.inf
         self.unplaced: str | None = None
@@ -59,6 +61,8 @@ class Worker:
             with closing(self._open_mapper()) as mapper:
                 while self._step(mapper):
                     self.unplaced = mapper.problem
+                    if not mapper.pending:
+                        self.mapped_until = self._last_stamp
                     self._on_progress(mapper, self._steps)
                 self.state = FINISHING
                 mapper.finish()
@@ -88,6 +92,6 @@ class Worker:
     def _add(self, mapper: "Mapper", frame: Frame) -> None:
         try:
             mapper.add(frame)
-            self.mapped += 1
+            self.mapped, self._last_stamp = self.mapped + 1, frame.stamp
         except RecordingError as error:  # one bad frame does not end a robot's run
             self._refusal, self._refused_at = f"a frame was skipped: {error}", time.monotonic()

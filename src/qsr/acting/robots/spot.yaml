@@ -1,4 +1,6 @@
+# Boston Dynamics Spot with spot_ros2. Every camera that the driver publishes is found and used.
 robot:
+  frame: body
   shape: box
   length: 1.1
   width: 0.5
@@ -6,3 +8,9 @@ robot:
   base_height: 0.52
   camera_height: 0.5
   stand_off: 1.6
+  # It leans by 0.3 rad at most. It has cameras on all sides, so a look around needs no turn.
+  head: body
+  pan_range: [-0.3, 0.3]
+  tilt_range: [-0.65, -0.05]
+  resting_tilt: -0.35
+  sweep_tilts: [-0.35, -0.05]

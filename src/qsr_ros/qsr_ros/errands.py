@@ -1,0 +1,193 @@
+"""The navigator's actions: one errand at a time, on a thread of its own."""
+
+import math
+import traceback
+from collections.abc import Callable
+from concurrent.futures import Future as Job
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from qsr_interfaces import msg
+from qsr_interfaces.action import Explore, GoTo
+from rclpy.action import ActionServer, CancelResponse
+from rclpy.action.server import ServerGoalHandle
+from rclpy.callback_groups import ReentrantCallbackGroup
+from std_srvs.srv import Trigger
+from visualization_msgs.msg import MarkerArray
+
+from qsr.acting.driving import Progress
+from qsr.acting.errand import Errand, Outcome
+from qsr.acting.goals import Request
+from qsr.acting.robot import Code, Halt
+from qsr.errors import InputError, QsrError
+from qsr.grounding.grounder import Grounder
+from qsr_ros import convert, visuals
+from qsr_ros.node import every
+from qsr_ros.ros_robot import Links, RosRobot
+from qsr_ros.threads import Handover
+from qsr_ros.waiting import Leash
+
+SHUTTING_DOWN = Halt(Code.STOPPED, "The node is shutting down.")
+_UNCONFIRMED = " Nav2 has not confirmed the stop: the robot may still be moving."
+
+Task = Callable[[Errand, RosRobot], Outcome]
+
+
+def read_request(message: Any) -> Request:
+    return Request(message.text, message.id or None, tuple(message.among))
+
+
+def failure(error: Exception) -> Outcome:
+    """Call it while handling the error. Whatever went wrong, the node lives on to stop the robot."""
+    if isinstance(error, Halt):
+        return Outcome(error.code, str(error))
+    if not isinstance(error, QsrError | OSError):
+        traceback.print_exc()
+        return Outcome(Code.STOPPED, f"The navigator failed: {error!r}.")
+    return Outcome(Code.BAD_REQUEST if isinstance(error, InputError) else Code.NO_MAP, str(error))
+
+
+class Errands:
+    def __init__(self, links: Links, handover: Handover, grounder: Grounder) -> None:
+        self._links, self._handover, self._grounder = links, handover, grounder
+        node = self._node = links.node
+        self._thread = ThreadPoolExecutor(1)
+        self._running: dict[bytes, tuple[Leash, Job[Outcome]]] = {}
+        """By goal id, oldest first: the last is the one that counts, and the others are ending."""
+        self._closed = False
+        self._markers = node.create_publisher(MarkerArray, "qsr/plan", 1)
+        self._drawing: MarkerArray | None = None
+        group = ReentrantCallbackGroup()
+        options = {"cancel_callback": self._on_cancel, "callback_group": group}
+        self._servers = [
+            ActionServer(node, GoTo, "qsr/go_to", self._on_go_to, **options),
+            ActionServer(node, Explore, "qsr/explore", self._on_explore, **options),
+        ]
+        node.create_service(Trigger, "qsr/stop", self._on_stop, callback_group=group)
+        # The markers expire unless they are renewed, so that none outlives a node that was killed.
+        every(node, 1.0, lambda: (drawing := self._drawing) and self._markers.publish(drawing))
+
+    def close(self) -> bool:
+        """End what runs, refuse what comes, and say whether all is still."""
+        if not self._closed:
+            self._closed = True
+            self._halt(SHUTTING_DOWN)
+        return not self._running
+
+    def draw(self, markers: MarkerArray) -> None:
+        """Unless an errand's own are shown."""
+        if not self._running:
+            self._markers.publish(markers)
+
+    async def _on_go_to(self, handle: ServerGoalHandle) -> GoTo.Result:
+        def read(goal: GoTo.Goal) -> Task:
+            request, seconds = read_request(goal), _budget(goal)
+            return lambda errand, _: errand.go_to(request, search=goal.search, seconds=seconds)
+
+        outcome = await self._carry_out(handle, read, GoTo.Feedback)
+        return GoTo.Result(
+            **result_fields(outcome, "arrived"),
+            id="" if outcome.id is None else str(outcome.id),
+            seen=outcome.seen,
+            matches=convert.match_messages(outcome.matches),
+        )
+
+    async def _on_explore(self, handle: ServerGoalHandle) -> Explore.Result:
+        def explore(seconds: float | None, errand: Errand, robot: RosRobot) -> Outcome:
+            robot.require_mapper()
+            return errand.explore(seconds=seconds)
+
+        outcome = await self._carry_out(
+            handle, lambda goal: partial(explore, _budget(goal)), Explore.Feedback
+        )
+        return Explore.Result(**result_fields(outcome, "explored"))
+
+    async def _carry_out(
+        self, handle: ServerGoalHandle, read: Callable[[Any], Task], feedback: Any
+    ) -> Outcome:
+        try:
+            task = read(handle.request)
+        except InputError as error:
+            handle.abort()
+            return failure(error)
+        self._halt(Halt(Code.PREEMPTED, "A newer goal took over."))
+        leash, key = Leash(), bytes(handle.goal_id.uuid)
+        if self._closed or handle.is_cancel_requested:
+            leash.pull(SHUTTING_DOWN if self._closed else _cancelled())
+        job = self._thread.submit(
+            self._run, task, leash, lambda p: handle.publish_feedback(feedback(progress=p))
+        )
+        self._running[key] = leash, job
+        outcome = await self._handover.result(job) or failure(SHUTTING_DOWN)
+        del self._running[key]
+        self._node.get_logger().info(f"{outcome.code.name}: {outcome.text}")
+        if outcome.code is Code.NONE:
+            handle.succeed()
+        elif handle.is_cancel_requested:
+            handle.canceled()
+        else:
+            handle.abort()
+        return outcome
+
+    def _run(self, task: Task, leash: Leash, send: Callable[[msg.Progress], object]) -> Outcome:
+        links, frame = self._links, ""
+        try:
+            leash.check()
+            scene = self._node.current_scene()
+            frame, robot = scene.frame, RosRobot(links, scene, leash)
+            report = partial(self._report, frame, robot.stance().z or 0.0, send)
+            outcome = task(Errand(scene, robot, self._node.settings.robot, self._grounder, report), robot)
+        except Exception as error:
+            outcome = failure(error)
+        if links.head:
+            links.head.relax()
+        self._drawing = None
+        self._handover.soon(lambda: self._markers.publish(visuals.plan(frame)))
+        return replace(outcome, text=outcome.text + _UNCONFIRMED * links.nav2.may_be_driving)
+
+    def _report(self, frame: str, z: float, send: Callable[[msg.Progress], object], now: Progress) -> None:
+        message = msg.Progress(stage=now.stage, goal=convert.stamped(now.goal, frame))
+        message.distance = float(now.distance)
+        if now.target:
+            message.id, message.label = str(now.target.id), now.target.label
+        self._drawing = visuals.plan(frame, [now.target], now.goal, now.path, z=z, seconds=3)
+        self._handover.soon(partial(send, message))
+
+    def _halt(self, halt: Halt) -> None:
+        for leash, _ in self._running.values():
+            leash.pull(halt)
+        # Here and now, since the errand's thread may be waiting for an LLM.
+        self._links.nav2.cancel()
+
+    def _on_cancel(self, handle: ServerGoalHandle) -> CancelResponse:
+        if bytes(handle.goal_id.uuid) in list(self._running)[-1:]:
+            self._halt(_cancelled())
+        return CancelResponse.ACCEPT
+
+    async def _on_stop(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        jobs = [job for _, job in self._running.values()]
+        self._halt(Halt(Code.CANCELLED, "I was told to stop."))
+        if jobs:
+            await self._handover.result(jobs[-1])
+        response.success = not self._links.nav2.may_be_driving
+        response.message = "Stopped." if jobs else "Nothing was running."
+        if not response.success:
+            response.message = _UNCONFIRMED.strip()
+        return response
+
+
+def result_fields(outcome: Outcome, success: str) -> dict[str, Any]:
+    status = success if outcome.code is Code.NONE else outcome.code.name.lower()
+    return {"error_code": outcome.code.value, "status": status, "text": outcome.text}
+
+
+def _cancelled() -> Halt:
+    return Halt(Code.CANCELLED, "The goal was cancelled.")
+
+
+def _budget(goal: Any) -> float | None:
+    if not 0 <= goal.seconds < math.inf:
+        raise InputError(f"a budget is a positive number of seconds, or 0 for the usual, not {goal.seconds}")
+    return goal.seconds or None

@@ -1,0 +1,36 @@
+"""How far the mapper has got, by its diagnostics."""
+
+import math
+import time
+from pathlib import Path
+
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.node import Node
+
+_SILENCE = 5.0
+
+
+class MapperWatch:
+    """Of the mapper that writes `folder`, among those of every namespace."""
+
+    def __init__(self, node: Node, folder: Path) -> None:
+        self._folder = folder.resolve()
+        self._values: dict[str, str] = {}
+        self._seeing_at = -math.inf
+        node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 20)
+
+    def is_seeing(self) -> bool:
+        """Whether a mapper runs, and frames reach it."""
+        return time.monotonic() - self._seeing_at < _SILENCE
+
+    @property
+    def mapped_until(self) -> float:
+        return float(self._values.get("mapped_until", 0))
+
+    def _on_diagnostics(self, array: DiagnosticArray) -> None:
+        for status in (status for status in array.status if status.hardware_id == "qsr"):
+            values = {entry.key: entry.value for entry in status.values}
+            if "map" in values and Path(values["map"]).resolve() == self._folder:
+                if values.get("posed") != self._values.get("posed", "0"):
+                    self._seeing_at = time.monotonic()
+                self._values = values

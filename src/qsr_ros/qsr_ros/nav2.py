@@ -1,0 +1,76 @@
+"""One drive by Nav2's NavigateToPose. However it ends, the goal is taken back."""
+
+import time
+from collections.abc import Callable
+
+from action_msgs.msg import GoalStatus
+from geometry_msgs.msg import PoseStamped
+from nav2_msgs.action import NavigateToPose
+from rclpy.node import Node
+
+from qsr.acting.robot import Code, DriveFailure, Halt
+from qsr.acting.settings import RobotSettings
+from qsr_ros.calls import Call, Caller
+from qsr_ros.threads import Handover
+from qsr_ros.topics import resolved
+from qsr_ros.waiting import Leash, wait_until
+
+_TICK = 0.2
+STOP_SECONDS = 3.0
+
+
+class Nav2:
+    def __init__(self, node: Node, handover: Handover, settings: RobotSettings) -> None:
+        self._patience = settings.nav2_seconds
+        self._caller = Caller(node, handover, NavigateToPose, resolved(node, settings.nav2_action) or "")
+
+    def cancel(self) -> None:
+        self._caller.cancel()
+
+    @property
+    def may_be_driving(self) -> bool:
+        return bool((call := self._caller.latest) and not call.over and self._caller.is_ready())
+
+    def drive(self, goal: PoseStamped, go_on: Callable[[], bool], leash: Leash) -> None:
+        caller = self._caller
+        if not leash.wait(caller.is_ready, self._patience):
+            raise Halt(Code.NAV2_ABSENT, f"Nav2 is not running: nothing serves {caller.name}.")
+        # The wait may have been long enough for TF to go stale.
+        if not go_on():
+            return
+        leash.check()
+        call = caller.send(NavigateToPose.Goal(pose=goal))
+        try:
+            if self._follow(call, go_on, leash):
+                self._judge(call, leash)
+        finally:
+            caller.cancel()
+            wait_until(lambda: not self.may_be_driving, STOP_SECONDS)
+
+    def _follow(self, call: Call, go_on: Callable[[], bool], leash: Leash) -> bool:
+        """False if `go_on` ended it."""
+        heard = time.monotonic()
+        while not leash.wait(lambda: call.over, _TICK):
+            if call.accepted and self._caller.is_ready():
+                heard = time.monotonic()
+            elif time.monotonic() - heard > self._patience:
+                what = "has gone away" if call.accepted else "does not answer"
+                raise Halt(Code.NAV2_ABSENT, f"Nav2 {what} at {self._caller.name}.")
+            if not go_on():
+                return False
+        return True
+
+    def _judge(self, call: Call, leash: Leash) -> None:
+        if not call.accepted:
+            raise DriveFailure(Code.NAV2_REJECTED, "Nav2 rejected the goal; is it active?")
+        if call.status == GoalStatus.STATUS_SUCCEEDED:
+            return
+        # Trying the next pose would take the robot back from whoever stepped in.
+        if call.status == GoalStatus.STATUS_CANCELED:
+            raise Halt(Code.CANCELLED, "Someone else cancelled Nav2's goal.")
+        if leash.wait(lambda: self._caller.serves_another, _TICK):
+            raise Halt(Code.PREEMPTED, "Someone else gave Nav2 another goal.")
+        # Humble's result is empty.
+        code, message = (getattr(call.result, name, "") for name in ("error_code", "error_msg"))
+        why = message or (code and f"error code {code}")
+        raise DriveFailure(Code.NAV2_FAILED, f"Nav2 gave up: {why.rstrip('.')}." if why else "Nav2 gave up.")

@@ -1,0 +1,113 @@
+"""The `navigator` node: from words to goal poses, and to a drive by Nav2."""
+
+import math
+import os
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from qsr_interfaces.srv import Approach
+from rclpy.callback_groups import ReentrantCallbackGroup
+
+from qsr.acting.errand import Outcome
+from qsr.acting.goals import find_goal
+from qsr.acting.robot import Stance
+from qsr.errors import QsrError
+from qsr_ros import convert, visuals
+from qsr_ros.costmaps import SolidsOutput
+from qsr_ros.errands import SHUTTING_DOWN, Errands, failure, read_request, result_fields
+from qsr_ros.nav2 import STOP_SECONDS
+from qsr_ros.node import QsrNode, run
+from qsr_ros.ros_robot import Links, RosRobot
+from qsr_ros.threads import Handover
+from qsr_ros.waiting import Leash
+
+_SOLIDS_PERIOD = 1.0
+_LINGER = 0.3
+"""Seconds for the last results to leave."""
+
+
+class NavigatorNode(QsrNode):
+    def __init__(self) -> None:
+        super().__init__("navigator")
+        self._grounder = self.settings.grounder()
+        self._handover = Handover(self)
+        self._links = Links(self, self._handover)
+        self._errands = Errands(self._links, self._handover, self._grounder)
+        self._solids = SolidsOutput(self, self.settings.robot, self._links.costmap)
+        self._workers = ThreadPoolExecutor(2)
+        self._stopping = threading.Event()
+        self._give_up_at = self._leave_at = math.inf
+        group = ReentrantCallbackGroup()
+        self.create_service(Approach, "qsr/approach", self._on_approach, callback_group=group)
+        self.keep_warm(self._grounder, self._stopping)
+        threading.Thread(target=self._publish_solids, daemon=True).start()
+        self.get_logger().info(
+            f"taking goals in {self.map_folder}, as the robot '{self.settings.robot.profile}'"
+        )
+
+    def finish(self) -> bool:
+        """Stop the robot, and then tell those who still wait."""
+        now = time.monotonic()
+        self._stopping.set()
+        self._give_up_at = min(self._give_up_at, now + STOP_SECONDS + 1)
+        still = self._errands.close() and not self._links.nav2.may_be_driving
+        if (still or now > self._give_up_at) and self._handover.release():
+            self._leave_at = min(self._leave_at, now + _LINGER)
+        return now > self._leave_at
+
+    async def _on_approach(self, request: Approach.Request, _: Approach.Response) -> Approach.Response:
+        response = await self._handover.result(self._workers.submit(self._approach, request))
+        return response or Approach.Response(**result_fields(failure(SHUTTING_DOWN), ""))
+
+    def _approach(self, request: Approach.Request) -> Approach.Response:
+        try:
+            wanted, scene = read_request(request), self.current_scene()
+            robot = RosRobot(self._links, scene, Leash())
+            stance = _given_start(request) or robot.stance()
+            goal = find_goal(
+                scene, wanted, stance, robot.costmap(), robot=self.settings.robot, grounder=self._grounder
+            )
+        except Exception as error:
+            return Approach.Response(**result_fields(failure(error), ""))
+        shown = [scene.get(match.id) for match in goal.matches[: 1 if goal.pose else None]]
+        markers = visuals.plan(
+            scene.frame, shown, goal.pose, goal.path, sure=bool(goal.pose), z=stance.z or 0
+        )
+        self._handover.soon(lambda: self._errands.draw(markers))
+        return Approach.Response(
+            **result_fields(Outcome(goal.code, goal.text), "found"),
+            id="" if goal.id is None else str(goal.id),
+            poses=[convert.stamped(one.pose, goal.frame) for one in goal.approaches],
+            path_lengths=[float(one.path_length) for one in goal.approaches],
+            matches=convert.match_messages(goal.matches),
+        )
+
+    def _publish_solids(self) -> None:
+        pause, base_z = _SOLIDS_PERIOD, None
+        while not self._stopping.wait(pause):
+            if not (self._solids.is_wanted and self.map_folder.exists()):
+                continue
+            started = time.monotonic()
+            try:
+                scene = self.current_scene()
+                if viewpoint := self._links.poses.viewpoint(scene):
+                    base_z = viewpoint[2]
+                self._solids.update(scene, base_z)
+            except (QsrError, OSError) as error:
+                self.get_logger().warning(f"no solids for Nav2: {error}", throttle_duration_sec=60)
+            # A large map must not take more than a tenth of a core.
+            pause = max(_SOLIDS_PERIOD, 10 * (time.monotonic() - started))
+
+
+def _given_start(request: Approach.Request) -> Stance | None:
+    if not request.start:
+        return None
+    pose = convert.pose_matrix(request.start[0])
+    return Stance(convert.on_the_floor(pose), float(pose[2, 3]) or None)
+
+
+def main() -> None:
+    run(NavigatorNode)
+    # Nothing is left to save, and Python's own exit would wait for an LLM or a download.
+    os._exit(0)

@@ -1,0 +1,123 @@
+"""A terminal's end of the navigator's actions. Results are what `--json` prints."""
+
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import rclpy
+from qsr_interfaces.action import Explore, GoTo
+from rclpy.action import ActionClient
+from rclpy.exceptions import InvalidNamespaceException
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.signals import SignalHandlerOptions
+from std_srvs.srv import Trigger
+
+from qsr.cli.common import printable
+from qsr.errors import InputError, QsrError
+
+_PATIENCE = 10.0
+
+
+class Remote:
+    def __init__(self, namespace: str) -> None:
+        # rclpy's own handler would shut DDS down before the goal is cancelled.
+        rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+        try:
+            self._node = rclpy.create_node(f"qsr_command_{os.getpid()}", namespace=namespace)
+        except InvalidNamespaceException:
+            raise InputError(f"{namespace!r:.60} is not a ROS namespace") from None
+        self._executor = SingleThreadedExecutor()
+        self._executor.add_node(self._node)
+        self.interrupted = False
+        self._said: object = None
+
+    def close(self) -> None:
+        self._node.destroy_node()
+        rclpy.shutdown()
+
+    def go_to(self, **fields: Any) -> dict[str, Any]:
+        result = self._act(GoTo, "qsr/go_to", GoTo.Goal(**fields))
+        matches = [
+            {name: getattr(match, name) for name in ("id", "label", "score", "reason")}
+            | {name: [getattr(getattr(match, name), axis) for axis in "xyz"] for name in ("center", "size")}
+            for match in result.matches
+        ]
+        return _summary(result) | {"id": result.id or None, "seen": result.seen, "matches": matches}
+
+    def explore(self, seconds: float) -> dict[str, Any]:
+        return _summary(self._act(Explore, "qsr/explore", Explore.Goal(seconds=seconds)))
+
+    def stop(self) -> dict[str, Any]:
+        client = self._node.create_client(Trigger, "qsr/stop")
+        self._find(client.service_is_ready)
+        reply = self._reply(client.call_async(Trigger.Request()))
+        return {"status": "stopped" if reply.success else "unconfirmed", "text": reply.message}
+
+    def _act(self, kind: Any, name: str, goal: Any) -> Any:
+        client = ActionClient(self._node, kind, name)
+        try:
+            self._find(client.server_is_ready)
+            with self._noting_signals():
+                handle = self._reply(client.send_goal_async(goal, self._on_feedback))
+                result = handle.get_result_async()
+                while not (self.interrupted or result.done() or not client.server_is_ready()):
+                    self._executor.spin_once(timeout_sec=0.1)
+                if not result.done():
+                    handle.cancel_goal_async()
+                return self._reply(result).result
+        finally:
+            client.destroy()
+
+    @contextmanager
+    def _noting_signals(self) -> Iterator[None]:
+        """A closed terminal cancels the goal too."""
+
+        def note(*_: object) -> None:
+            self.interrupted = True
+
+        former = {n: signal.getsignal(n) for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
+        for number, handler in former.items():
+            if (number, handler) != (signal.SIGHUP, signal.SIG_IGN):  # as under nohup
+                signal.signal(number, note)
+        try:
+            yield
+        finally:
+            for number, handler in former.items():
+                signal.signal(number, handler)
+
+    def _find(self, is_ready: Callable[[], bool]) -> None:
+        if not self._spin_until(is_ready):
+            raise QsrError(
+                f"no navigator runs in the namespace {self._node.get_namespace()}; start "
+                "'ros2 launch qsr_bringup robot.launch.py', or check --namespace and ROS_DOMAIN_ID"
+            )
+
+    def _reply(self, future: Any) -> Any:
+        if not self._spin_until(future.done):
+            raise QsrError("the navigator does not answer; the robot may still be moving")
+        return future.result()
+
+    def _spin_until(self, condition: Callable[[], bool]) -> bool:
+        end = time.monotonic() + _PATIENCE
+        while not condition() and time.monotonic() < end:
+            self._executor.spin_once(timeout_sec=0.05)
+        return condition()
+
+    def _on_feedback(self, message: Any) -> None:
+        progress = message.feedback.progress
+        position = progress.goal.pose.position
+        if (news := (progress.stage, progress.id, position)) != self._said:
+            self._said = news
+            target = f" the {progress.label} (id {progress.id})" * bool(progress.id)
+            where = f"{position.x:.2f}, {position.y:.2f}"
+            way = "" if progress.stage == "looking" else f" at {where}, {progress.distance:.1f} m away"
+            with suppress(OSError):  # The terminal may have closed, and the goal is still to be cancelled.
+                print(printable(f"{progress.stage}:{target}{way}"), file=sys.stderr)
+
+
+def _summary(result: Any) -> dict[str, Any]:
+    return {"status": result.status, "error_code": result.error_code, "text": result.text}

@@ -1,0 +1,130 @@
+"""The library's `Robot` on TF, Nav2, a head and the mapper."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from qsr.acting.driving import Driver, Progress
+from qsr.acting.robot import Code, DriveFailure, Halt, Stance
+from qsr.geometry.arrays import Floats
+from qsr.geometry.grids import Grid, Pose2
+from qsr.scene.scene_map import SceneMap
+from qsr_ros import convert
+from qsr_ros.costmaps import CostmapInput
+from qsr_ros.heads import make_head, sweep, within_reach
+from qsr_ros.mapper_watch import MapperWatch
+from qsr_ros.nav2 import Nav2
+from qsr_ros.node import QsrNode
+from qsr_ros.robot_pose import FRESH_SECONDS, RobotPose
+from qsr_ros.threads import Handover
+from qsr_ros.waiting import Leash
+
+_DWELL = 0.5
+"""Seconds at each view of a sweep, for a frame without blur."""
+
+
+class Links:
+    """A node's ties to the robot, which outlast errands."""
+
+    def __init__(self, node: QsrNode, handover: Handover) -> None:
+        settings = node.settings.robot
+        self.node = node
+        self.poses = RobotPose(node, node.robot_frame)
+        self.costmap = CostmapInput(node, settings.costmap_topic, self.poses)
+        self.nav2 = Nav2(node, handover, settings)
+        self.head = make_head(node, handover, settings)
+        self.mapper = MapperWatch(node, node.map_folder)
+
+
+class RosRobot:
+    """For one errand, on its thread."""
+
+    def __init__(self, links: Links, scene: SceneMap, leash: Leash) -> None:
+        self._links, self._scene, self._leash = links, scene, leash
+        self._settings = links.node.settings.robot
+        self._head = links.head
+        self._posed = False
+
+    def now(self) -> float:
+        return float(self._links.node.get_clock().now().nanoseconds / 1e9)
+
+    def stance(self) -> Stance:
+        poses = self._links.poses
+        self._leash.check()
+        if not self._posed:  # A node that has just started has not heard TF yet.
+            self._posed = self._leash.wait(lambda: poses.viewpoint(self._scene), FRESH_SECONDS)
+        if (viewpoint := poses.viewpoint(self._scene)) is None:
+            frames = " or ".join(f"'{frame}'" for frame in poses.frames) or "the robot"
+            raise Halt(
+                Code.STALE_TF,
+                f"TF has no pose of {frames} in '{self._scene.frame}' from the last {FRESH_SECONDS:.0f} s. "
+                "Check the localiser, robot_frame and use_sim_time.",
+            )
+        x, y, z, yaw = viewpoint
+        return Stance(Pose2(x, y, yaw), z)
+
+    def costmap(self) -> Grid | None:
+        return self._links.costmap.grid(self._scene.frame, self._leash)
+
+    def drive(self, goal: Pose2, go_on: Callable[[], bool]) -> None:
+        self._aim(0.0, self._settings.resting_tilt)
+        self._links.nav2.drive(convert.stamped(goal, self._scene.frame), go_on, self._leash)
+
+    def look_at(self, point: Floats) -> None:
+        settings, stance = self._settings, self.stance()
+        eye = (stance.z or 0.0) - settings.base_height + settings.camera_height
+        x, y, z = (point - [*stance.pose.position, eye]).tolist()
+        pan = math.remainder(math.atan2(y, x) - stance.pose.yaw, math.tau)
+        if not self._aim(pan, math.atan2(z, math.hypot(x, y))) and abs(pan) > 2 * settings.yaw_tolerance:
+            with suppress(DriveFailure):  # It has arrived all the same.
+                self._turn_to(math.atan2(y, x), lambda: True)
+        # A still camera gives a keyframe only so often, and it takes two to remove an object.
+        self._wait_for_mapper(2 * self._links.node.settings.mapping.revisit_seconds + 1, lambda: True)
+
+    def look_around(self, go_on: Callable[[], bool]) -> None:
+        self.require_mapper()
+        settings, yaw = self._settings, self.stance().pose.yaw
+        if self._stops(go_on, (self._aim(*view) for view in sweep(settings))):
+            return
+        if self._head is None:
+            # Nav2 does not move for a turn that is within its tolerance.
+            count = math.ceil(math.tau / max(settings.sweep_step, 3 * settings.yaw_tolerance))
+            headings = yaw + math.tau * np.arange(1, count) / count
+            if self._stops(go_on, (self._turn_to(heading, go_on) for heading in headings.tolist())):
+                return
+        self._wait_for_mapper(0, go_on)
+
+    def require_mapper(self) -> None:
+        if not self._leash.wait(self._links.mapper.is_seeing, FRESH_SECONDS):
+            raise Halt(Code.NO_MAP, "I cannot look around: no mapper runs, or no frames reach it.")
+
+    def _stops(self, go_on: Callable[[], bool], moves: Iterator[bool]) -> bool:
+        """Make the moves until one fails, with a pause after each. True if `go_on` ended them."""
+        while go_on():
+            if not next(moves, False):
+                return not go_on()
+            self._leash.wait(lambda: False, _DWELL)
+        return True
+
+    def _aim(self, pan: float, tilt: float) -> bool:
+        """A head that fails is not asked again on this errand: the whole robot turns instead."""
+        if self._head and not self._head.aim(*within_reach(self._settings, pan, tilt), self._leash):
+            self._head = None
+        return self._head is not None
+
+    def _turn_to(self, yaw: float, go_on: Callable[[], bool]) -> bool:
+        goal = self.stance().pose._replace(yaw=yaw)
+        return Driver(self, self._settings, lambda _: None).drive(
+            goal, go_on, Progress("looking", None, goal)
+        )
+
+    def _wait_for_mapper(self, seconds: float, go_on: Callable[[], bool]) -> None:
+        """Until the map has all that the camera sees in the next `seconds`."""
+        mapper, until = self._links.mapper, self.now() + seconds
+        end = time.monotonic() + seconds + self._settings.look_seconds
+        while not self._leash.wait(lambda: mapper.mapped_until >= until or not mapper.is_seeing(), 0.25):
+            if time.monotonic() > end or not go_on():
+                return
