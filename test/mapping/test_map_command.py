@@ -68,3 +68,5 @@ def test_the_demo_maps_answers_and_draws(qsr_command, tmp_path):
     assert "> Where is the couch?\nfound: I found the sofa" in result.stdout
     assert "> an elephant\nnot_found" in result.stdout
     assert (tmp_path / "qsr-demo/home-1.top-down.png").exists()
+    assert "I am at the television" in result.stdout
+    assert (tmp_path / "qsr-demo/home-1.drive.png").exists()

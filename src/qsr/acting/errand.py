@@ -55,7 +55,10 @@ class Errand:
         self._driver = Driver(robot, self._settings, on_progress)
         self._search = Search()
         self._deadline = math.inf
-        self._failed: list[tuple[ObjectId, Pose2]] = []
+        self._failures = 0
+        self._tried: list[tuple[ObjectId, Pose2]] = []
+        self._unseen: dict[ObjectId, float] = {}
+        """What the camera failed to find on arrival, with its last sighting."""
         self._last_target: SceneObject | None = None
 
     def go_to(self, request: Request | str, *, search: bool = False, seconds: float | None = None) -> Outcome:
@@ -95,18 +98,21 @@ class Errand:
         self._scene.refresh()
         return find_goal(
             self._scene,
-            request,
+            self._without_unseen(request),
             self._robot.stance(),
             self._robot.costmap(),
             robot=self._settings,
             grounder=self._grounder,
-            avoid={id for id, _ in self._failed if sum(id == other for other, _ in self._failed) > 1},
+            avoid={id for id, _ in self._tried if self._tries(id) > 1},
         )
 
     def _refusal(self, goal: Goal) -> Outcome:
         target, searched = self._last_target, " I have searched all that I can reach." * self._search.begun
         if target and goal.code in _MISSING and self._scene.get(target.id) is None:
             text = f"The {target.label} (id {target.id}) is no longer where it was.{searched}"
+            return Outcome(Code.GONE, text, target.id)
+        if target and goal.code in _MISSING and target.id in self._unseen:
+            text = f"I went to where the {target.label} (id {target.id}) was, but cannot see it.{searched}"
             return Outcome(Code.GONE, text, target.id)
         return Outcome(goal.code, goal.text + searched * (goal.code in _MISSING), matches=goal.matches)
 
@@ -115,9 +121,9 @@ class Errand:
         scene = self._scene
         item = self._last_target = scene.objects[goal.approaches[0].id]
         untried = [
-            one.pose for one in goal.approaches if all(one.pose.offset(p)[0] > 0.3 for _, p in self._failed)
+            one.pose for one in goal.approaches if all(one.pose.offset(p)[0] > 0.3 for _, p in self._tried)
         ]
-        seen_before = scene.history and scene.history.last_seen(item.id)
+        seen_before = self._last_seen(item.id)
 
         def still_there() -> bool:
             self._require_localised()
@@ -129,19 +135,42 @@ class Errand:
             if not self._driver.drive(pose, still_there, Progress("driving", item, pose, goal.path)):
                 return None
         except DriveFailure:
-            self._failed.append((item.id, pose))
-            if len(self._failed) >= _MOST_FAILURES or not untried:
+            self._tried.append((item.id, pose))
+            self._failures += 1
+            if self._failures >= _MOST_FAILURES or not untried:
                 raise
             return None
-        if not is_place(item):
-            self._driver.report(Progress("looking", item, pose))
-            self._robot.look_at(np.array(item.center))
-            if not still_there():
-                return None
-        seen = bool(scene.history and scene.history.last_seen(item.id) != seen_before)
-        doubt = "" if seen or is_place(item) else " The camera has not confirmed that it is still here."
-        return Outcome(
-            Code.NONE, f"I am at the {item.label} (id {item.id}).{doubt}", item.id, seen, goal.matches
+        arrived = Outcome(
+            Code.NONE, f"I am at the {item.label} (id {item.id}).", item.id, False, goal.matches
+        )
+        if is_place(item):
+            return arrived
+        keyframes = scene.history.keyframes_taken() if scene.history else 0
+        self._driver.report(Progress("looking", item, pose))
+        self._robot.look_at(np.array(item.center))
+        if not still_there():
+            return None
+        if self._last_seen(item.id) != seen_before:
+            return replace(arrived, seen=True)
+        # With no mapper, or for an object that no camera has ever shown, not seeing it means nothing.
+        if seen_before is None or not scene.history or scene.history.keyframes_taken() == keyframes:
+            return replace(
+                arrived, text=f"{arrived.text} The camera has not confirmed that it is still here."
+            )
+        self._tried.append((item.id, pose))
+        if self._tries(item.id) > 1 or len(untried) < 2:
+            self._unseen[item.id] = seen_before
+        return None
+
+    def _last_seen(self, id: ObjectId) -> float | None:
+        return self._scene.history.last_seen(id) if self._scene.history else None
+
+    def _tries(self, id: ObjectId) -> int:
+        return sum(id == other for other, _ in self._tried)
+
+    def _without_unseen(self, request: Request) -> Request:
+        return replace(
+            request, without=tuple(i for i, at in self._unseen.items() if self._last_seen(i) == at)
         )
 
     def _require_localised(self) -> None:
@@ -161,15 +190,15 @@ class Errand:
             if not (target.name or target.purpose):
                 return False
             name = target.name
-        judged = (scene.revision, False)
+        judged = (scene.revision, self._without_unseen(request), False)
 
         def turned_up() -> bool:
             nonlocal judged
             self._require_localised()
-            if judged[0] != scene.revision:
-                code = ground(scene, request, self._robot.stance(), self._grounder).code
-                judged = scene.revision, code not in _MISSING
-            return judged[1]
+            if judged[:2] != (now := (scene.revision, self._without_unseen(request))):
+                code = ground(scene, now[1], self._robot.stance(), self._grounder).code
+                judged = *now, code not in _MISSING
+            return judged[2]
 
         return self._roam("searching", turned_up, name)
 

@@ -26,6 +26,8 @@ class Request:
     text: str = ""
     id: ObjectId | None = None
     among: tuple[ObjectId, ...] = ()
+    without: tuple[ObjectId, ...] = ()
+    """Objects to treat as if they were not in the map."""
 
     def __post_init__(self) -> None:
         if bool(self.text.strip()) == (self.id is not None):
@@ -106,15 +108,17 @@ def find_goal(
 def ground(scene: SceneMap, request: Request, stance: Stance, grounder: Grounder) -> Goal:
     """A goal without poses. If it is found, its matches are the objects that would do."""
     if request.id is not None:
-        if (item := scene.get(request.id)) is None:
+        if (item := scene.get(request.id)) is None or item.id in request.without:
             return Goal(Code.NOT_FOUND, f"The map has no object {request.id!r:.60}.", scene.frame)
         return Goal(
             Code.NONE, "", scene.frame, (Match(item.id, item.label, item.center, item.size, 1.0, "id"),)
         )
     x, y, yaw = stance.pose
-    answer = grounder.ask(
-        scene, request.text, viewpoint=(x, y, stance.z or 0, yaw), among=request.among or None
-    )
+    among: Iterable[ObjectId] | None = request.among or None
+    if request.without:
+        items = map(scene.get, request.among or scene.objects)
+        among = [item.id for item in items if item and item.id not in request.without]
+    answer = grounder.ask(scene, request.text, viewpoint=(x, y, stance.z or 0, yaw), among=among)
     if answer.status != "found":
         return Goal(Code[answer.status.upper()], answer.text, scene.frame, answer.matches)
     # A question about the past finds what is no longer there.

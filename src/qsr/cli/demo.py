@@ -2,12 +2,17 @@
 
 import itertools
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from qsr.cli.mapping import draw_beside, inventory, map_with_progress
 
+if TYPE_CHECKING:
+    from qsr.grounding.grounder import Grounder
+    from qsr.sim.home import Home
+
+_ERRANDS = ("Go to the refrigerator", "Go to the TV")
 _QUESTIONS = ("Where is the couch?", "the TV", "a chair", "the red mug", "the plants", "an elephant")
 
 
@@ -18,7 +23,7 @@ def demo(
     seed: Annotated[int, typer.Option(help="Which home.")] = 0,
     rooms: Annotated[int, typer.Option(help="How many rooms, from 1 to 5.")] = 2,
 ) -> None:
-    """Map a simulated home from its camera images, ask about it and draw it."""
+    """Map a simulated home from its camera images, ask about it, and drive there."""
     from qsr.frames.recording import Recording
     from qsr.grounding.grounder import Grounder
     from qsr.mapping.settings import MappingSettings
@@ -36,5 +41,33 @@ def demo(
     for question in _QUESTIONS:
         answer = grounder.ask(scene, question)
         print(f"\n> {question}\n{answer.status}: {answer.text}")
-    print(f"\nThe map as text: {path / 'scene.md'}\nIts picture: {draw_beside(path)}")
+    picture = draw_beside(path)
+    drive = _drive(walk.home, path, grounder)
+    print(f"\nThe map as text: {path / 'scene.md'}\nIts picture: {picture}\nThe drive: {drive}")
     print(f'Ask your own: qsr query {path} "the lamp"')
+
+
+def _drive(home: "Home", path: Path, grounder: "Grounder") -> Path:
+    """Send the simulated robot on the errands, and return the picture of its way."""
+    import numpy as np
+
+    from qsr.acting.errand import Errand
+    from qsr.acting.pictures import draw_drive
+    from qsr.acting.simulated import MappingRobot
+    from qsr.mapping.mapper import Mapper
+    from qsr.settings import load_settings
+    from qsr.sim.robot import SimulatedRobot
+
+    body, settings = SimulatedRobot(home), load_settings(overrides={"robot.profile": "sim"}).robot
+    stops, reached, picture = [body.pose], [], path.with_name(f"{path.name}.drive.png")
+    with Mapper(path, resume=True) as mapper:
+        robot = MappingRobot(body, mapper, settings)
+        for text in _ERRANDS:
+            outcome = Errand(mapper.scene, robot, settings, grounder).go_to(text)
+            print(f"\n> {text}\n{outcome.text}")
+            if outcome.seen and outcome.id is not None:
+                stops.append(body.pose)
+                reached.append(outcome.id)
+        print(f"The robot drove {body.travelled:.1f} m, with {body.collisions} collisions.")
+        draw_drive(mapper.scene, reached, stops, np.array(robot.track), body.costmap(), settings, picture)
+    return picture

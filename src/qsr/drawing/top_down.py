@@ -188,5 +188,6 @@ def _draw_legend(axes: Axes, plan: FloorPlan, labelled: int, scale: float) -> No
     axes.add_artist(Rectangle((20, 14), metres * scale, 5, color="black", transform=in_pixels))
     notes = [f"{metres:g} m", f"{len(plan.objects):,} object{'s' * (len(plan.objects) != 1)}"]
     notes += [f"{labelled} labelled"] * (labelled < len(plan.objects))
+    notes += ["dark: the costmap    orange: mapped, and in the robot's way"] * bool(len(plan.also_shown))
     notes += ["dashed: the camera's path"] * bool(plan.camera_paths)
     axes.text(28 + metres * scale, 11, "    ".join(notes), size=15, transform=in_pixels)

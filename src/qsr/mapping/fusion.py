@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -150,6 +151,10 @@ class FusionUpdater:
         things = [thing for thing in things if reviewed.issuperset(thing.piece.parts)]
         things.sort(key=lambda thing: -thing.piece.area)
         proposal = self.identities.reconcile(things, reviewed, self._sightings)
+        # An object that stays as it was, whatever its parts now amount to, has still been seen.
+        for id, stamp in self._presence.take_sightings().items():
+            if id not in proposal.evidence and (evidence := self._store.evidence(id)):
+                proposal.evidence[id] = replace(evidence, last_seen=stamp)
         for part in reviewed:
             if part not in self.parts:
                 self.looks.forget(part)

@@ -36,6 +36,7 @@ class Presence:
     def __init__(self, store: MapStore, nearby: Nearby, vocabulary: Vocabulary) -> None:
         self._store, self._nearby, self._vocabulary = store, nearby, vocabulary
         self._watches: dict[ObjectId, _Watch] = {}
+        self._seen: dict[ObjectId, float] = {}
         self.suspects = False
         """Whether the last view was the first to go through some object."""
 
@@ -54,6 +55,11 @@ class Presence:
                 watch.recolored_views += 1
                 recolored.append(item)
         return gone, recolored
+
+    def take_sightings(self) -> dict[ObjectId, float]:
+        """The stamp at which each object's surface was last found, of those found since the last call."""
+        seen, self._seen = self._seen, {}
+        return seen
 
     def occupied_boxes(self, view: View) -> dict[ObjectId, bool]:
         """Whether something is in the place of each object without points that the view shows."""
@@ -90,6 +96,8 @@ class Presence:
         missed = sighting.index[through]
         watch.misses[missed] = np.maximum(watch.misses[missed], 0) + 1
         watch.misses[sighting.index[touched]] = -1
+        if touched.sum() > max(5, 0.25 * len(watch.points), 3 * through.sum()):
+            self._seen[watch.item.id] = view.stamp
         if found.sum() > max(10, 0.4 * len(watch.points)) and watch.item.color and not view.is_grey:
             colors = view.small_color.reshape(-1, 3)[sighting.pixel[found]].astype(np.float32)
             differences = (to_lab(colors) - to_lab(np.array(watch.item.color))) * CONTRAST_WEIGHTS

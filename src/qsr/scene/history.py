@@ -73,6 +73,11 @@ class History:
         with self.reading() as database:
             return _events(database, ledger.last_removals(database, most, by))
 
+    def keyframes_taken(self) -> int:
+        """It rises while a mapper runs."""
+        with self.reading() as database:
+            return int(database.get("next_keyframe_id")) - 1
+
     def last_seen(self, id: ObjectId) -> float | None:
         """When a camera last showed the object, also a removed one, in seconds since 1970."""
         with self.reading() as database:

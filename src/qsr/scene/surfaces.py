@@ -37,4 +37,6 @@ def read_surfaces(scene: SceneMap) -> Surfaces:
         )
         points = sensed.read_all_points(database)
         track = np.reshape([k.camera_to_world[:3, 3] for k in sensed.read_keyframes(database)], (-1, 3))
-    return Surfaces(floor, wall, clutter, track, {i.id: points[key] for i in scene if (key := str(i.id)) in points})
+    return Surfaces(
+        floor, wall, clutter, track, {i.id: points[key] for i in scene if (key := str(i.id)) in points}
+    )
