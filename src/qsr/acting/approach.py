@@ -17,7 +17,7 @@ from qsr.scene.records import ObjectId, SceneObject
 MOST_POSES = 5
 _APART = 0.5
 """Metres between two poses that are worth trying in turn."""
-_MOST_CANDIDATES = 1500
+_MOST_CANDIDATES = 1000
 _VOXEL = 0.06
 _MISALIGNMENT = 0.2
 """How deep inside the costmap's obstacles the near side of an object may seem to lie."""
@@ -120,13 +120,16 @@ def _on_its_side(grid: Grid, solids: Solids, positions: Floats, nearest: Floats,
 
     def thickness(at: Ints) -> tuple[Floats, Floats]:
         lines = along(nearest[at], positions[at], step)
-        distances = np.linalg.norm(lines - nearest[at, None], axis=2)
+        distances = np.outer(
+            np.linalg.norm(positions[at] - nearest[at], axis=1), np.linspace(0, 1, lines.shape[1])
+        )
         crossed = grid.sample(walls, lines)
         return crossed.sum(axis=1) * distances[:, 1], (crossed * distances).max(axis=1)
 
     least = thickness(np.arange(0, len(positions), len(positions) // 500 + 1))[0].min()
     crossed, farthest = thickness(usable)
-    return np.logical_and(crossed <= least + 1.1 * step * (least > 0), farthest < _MISALIGNMENT)
+    clear: Mask = (crossed <= least + 1.1 * step * (least > 0)) & (farthest < _MISALIGNMENT)
+    return clear
 
 
 def _in_sight(terrain: Terrain, item: SceneObject, positions: Floats, nearest: Floats) -> Mask:

@@ -51,8 +51,18 @@ class Grid:
 
     def index(self, points: Floats) -> Ints:
         """(..., 2) points to the column and row of each, which may lie outside the grid."""
-        scaled = (points[..., :2] - self.origin.position) @ self._axes.T / self.resolution
-        return np.asarray(np.floor(scaled.clip(-1e6, 1e6)), np.intp)
+        return np.stack(self._column_and_row(points), axis=-1)
+
+    def _column_and_row(self, points: Floats) -> list[Ints]:
+        x, y = points[..., 0] - self.origin.x, points[..., 1] - self.origin.y
+        return [
+            np.floor((a * x + b * y).clip(-1e6, 1e6)).astype(np.intp) for a, b in self._axes / self.resolution
+        ]
+
+    def _flat(self, points: Floats) -> tuple[Ints, Mask]:
+        """Indices into the flattened cells, and which of them are of points in the grid."""
+        (column, row), (height, width) = self._column_and_row(points), self.cells.shape
+        return row * width + column, (column >= 0) & (column < width) & (row >= 0) & (row < height)
 
     def center(self, index: ArrayLike) -> Floats:
         """The inverse of `index`."""
@@ -64,16 +74,13 @@ class Grid:
 
     def sample(self, layer: NDArray[Any], points: Floats, outside: float = 0) -> NDArray[Any]:
         """The values at (..., 2) points of an array that is shaped like `cells`."""
-        index = self.index(points)
-        clipped = index.clip(0, np.array(layer.shape[::-1]) - 1)
-        values = layer[clipped[..., 1], clipped[..., 0]]
-        return np.asarray(np.where((index == clipped).all(axis=-1), values, outside), layer.dtype)
+        flat, within = self._flat(points)
+        return np.asarray(np.where(within, layer.take(flat, mode="clip"), outside), layer.dtype)
 
     def mask(self, points: Floats) -> Mask:
         """The cells that hold any of (N, 2) points."""
-        index, mask = self.index(points), np.zeros(self.cells.shape, bool)
-        column, row = index[((index >= 0) & (index < self.cells.shape[::-1])).all(axis=1)].T
-        mask[row, column] = True
+        (flat, within), mask = self._flat(points), np.zeros(self.cells.shape, bool)
+        mask.put(flat[within], True)
         return mask
 
     def filled(self, outlines: Floats) -> Mask:
@@ -108,5 +115,5 @@ class Grid:
 def along(starts: Floats, ends: Floats, step: float) -> Floats:
     """(..., samples, axes) points on the lines between these, at most `step` apart."""
     count = int(np.linalg.norm(ends - starts, axis=-1).max(initial=0) / step) + 2
-    points: Floats = starts[..., None, :] + np.linspace(0, 1, count)[:, None] * (ends - starts)[..., None, :]
-    return points
+    # Computed with the samples last, where NumPy's loops are quickest.
+    return np.swapaxes(starts[..., None] + (ends - starts)[..., None] * np.linspace(0, 1, count), -1, -2)

@@ -1,5 +1,6 @@
 """Shortest ways over a grid from one place."""
 
+from bisect import bisect_left
 from functools import cached_property
 
 import cv2
@@ -46,11 +47,13 @@ class Routes:
         return self._taut(np.vstack([self._start, middles, end]))
 
     def _taut(self, points: Floats) -> Floats:
+        def is_blocked(end: int) -> bool:
+            line = along(points[corners[-1]], points[end], self._grid.resolution / 2)
+            return not self._grid.sample(self.reachable, line).all()
+
         corners = [0]
-        while (at := corners[-1]) < len(points) - 1:
-            lines = along(points[at], points[at + 1 : at + 120], self._grid.resolution / 2)
-            clear = np.flatnonzero(self._grid.sample(self.reachable, lines).all(axis=1))
-            corners.append(at + 1 + int(clear.max(initial=0)))
+        while (first := corners[-1] + 1) < len(points):
+            corners.append(first + bisect_left(range(first + 1, len(points)), True, key=is_blocked))
         return points[corners]
 
     def _nodes(self, points: Floats) -> Ints:
