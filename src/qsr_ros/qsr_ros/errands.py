@@ -135,6 +135,8 @@ class Errands:
         links, frame = self._links, ""
         try:
             leash.check()
+            if not self._node.map_folder.exists():  # The first frame begins it.
+                links.mapper.wait_until_ready(leash)
             scene = self._node.current_scene()
             frame, robot = scene.frame, RosRobot(links, scene, leash)
             report = partial(self._report, frame, robot.stance().z or 0.0, send)

@@ -98,7 +98,7 @@ class RosRobot:
         self._wait_for_mapper(0, go_on)
 
     def require_mapper(self) -> None:
-        if not self._leash.wait(self._links.mapper.is_seeing, FRESH_SECONDS):
+        if not self._links.mapper.wait_until_ready(self._leash):
             raise Halt(Code.NO_MAP, "I cannot look around: no mapper runs, or no frames reach it.")
 
     def _stops(self, go_on: Callable[[], bool], moves: Iterator[bool]) -> bool:
