@@ -90,6 +90,7 @@ def test_it_arrives_facing_the_object_and_does_not_wait_for_a_mapper_that_is_not
         ({"text": "the chair"}, "ambiguous"),
         ({"text": "the mug on the chair"}, "partial"),
         ({"text": "the piano"}, "not_found"),
+        ({"text": "the piano", "search": True}, "no_map"),
         ({"id": "7"}, "not_found"),
         ({}, "bad_request"),
         ({"id": "mug", "seconds": math.nan}, "bad_request"),

@@ -12,8 +12,9 @@ from sensor_msgs.msg import LaserScan
 from std_msgs.msg import UInt32
 
 from mock_robot import Goals, qsr_command
-from qsr.geometry.grids import Pose2
+from qsr.geometry.grids import FREE, LETHAL, Pose2
 from qsr.sim.home import make_home
+from qsr.sim.robot import SimulatedRobot
 from qsr.sim.space import distances
 from qsr_ros import convert
 from qsr_ros.player import start_node
@@ -57,7 +58,16 @@ def test_it_takes_goals_and_velocities_and_counts_collisions(player):
     stopped = heard.pose
     player.spin(0.3)
     assert heard.pose == stopped and heard["/sim/collisions"].data == 0
-    player.wait(lambda: player.publish({"/cmd_vel": forward}) or heard["/sim/collisions"].data == 1)
+
+    # Without the solids, it plans as if a table were four legs.
+    body = SimulatedRobot(make_home(**HOME))
+    laser = body.costmap()
+    deception = laser.distance_to(laser.cells == LETHAL) * (laser.cells == FREE) * (body.clearance < 0.1)
+    under_a_table = Pose2(*laser.points(deception == deception.max())[0])
+    crash = navigate.send(pose=convert.stamped(under_a_table, "map"))
+    navigate.result(crash)
+    assert crash.ended.result().status == GoalStatus.STATUS_ABORTED
+    player.wait(lambda: heard["/sim/collisions"].data == 1, timeout=5)
     assert player.stop_nodes() == [0]
 
 

@@ -48,7 +48,7 @@ app.add_typer(evaluate.app, name="eval")
 def _add_installed_commands() -> None:
     """Such as `go` from qsr_ros. Looking for them takes time, which our own commands do not spend."""
     own = {info.name or getattr(info.callback, "__name__", "") for info in app.registered_commands}
-    if own.isdisjoint(sys.argv[1:2]):
+    if (own | {group.name for group in app.registered_groups}).isdisjoint(sys.argv[1:2]):
         from importlib.metadata import entry_points
 
         for entry in entry_points(group="qsr.commands"):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future as Job
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from qsr_interfaces import msg
@@ -139,7 +139,13 @@ class Errands:
                 links.mapper.wait_until_ready(leash)
             scene = self._node.current_scene()
             frame, robot = scene.frame, RosRobot(links, scene, leash)
-            report = partial(self._report, frame, robot.stance().z or 0.0, send)
+            z, require_mapper_once = robot.stance().z or 0.0, cache(robot.require_mapper)
+
+            def report(progress: Progress) -> None:
+                if progress.stage == "searching":  # It is reported before the robot sets off.
+                    require_mapper_once()
+                self._report(frame, z, send, progress)
+
             outcome = task(Errand(scene, robot, self._node.settings.robot, self._grounder, report), robot)
         except Exception as error:
             outcome = failure(error)

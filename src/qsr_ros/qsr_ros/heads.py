@@ -99,10 +99,10 @@ class Body:
         if not self._publisher.get_subscription_count():
             return False
         if self._store(pan, self._resting_tilt - tilt):
-            leash.wait(lambda: False, 0.2)  # so that the pose arrives first
+            leash.sleep(0.2)  # so that the pose arrives first
             if self._stand.service_is_ready():
                 self._handover.soon(lambda: self._stand.call_async(Trigger.Request()))
-            leash.wait(lambda: False, _BODY_SECONDS)
+            leash.sleep(_BODY_SECONDS)
         return True
 
     def relax(self) -> None:

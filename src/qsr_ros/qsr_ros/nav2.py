@@ -64,6 +64,7 @@ class Nav2:
         if not call.accepted:
             raise DriveFailure(Code.NAV2_REJECTED, "Nav2 rejected the goal; is it active?")
         if call.status == GoalStatus.STATUS_SUCCEEDED:
+            leash.sleep(_TICK)  # Arrival is judged by TF, which may lag behind the result.
             return
         # Trying the next pose would take the robot back from whoever stepped in.
         if call.status == GoalStatus.STATUS_CANCELED:

@@ -14,6 +14,7 @@ from rclpy.action import ActionClient
 from rclpy.exceptions import InvalidNamespaceException
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
+from rclpy.validate_namespace import validate_namespace
 from std_srvs.srv import Trigger
 
 from qsr.cli.common import printable
@@ -24,12 +25,13 @@ _PATIENCE = 10.0
 
 class Remote:
     def __init__(self, namespace: str) -> None:
-        # rclpy's own handler would shut DDS down before the goal is cancelled.
-        rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
         try:
-            self._node = rclpy.create_node(f"qsr_command_{os.getpid()}", namespace=namespace)
+            validate_namespace(namespace := "/" + namespace.strip("/"))
         except InvalidNamespaceException:
             raise InputError(f"{namespace!r:.60} is not a ROS namespace") from None
+        # rclpy's own handler would shut DDS down before the goal is cancelled.
+        rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+        self._node = rclpy.create_node(f"qsr_command_{os.getpid()}", namespace=namespace)
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(self._node)
         self.interrupted = False

@@ -106,7 +106,7 @@ class RosRobot:
         while go_on():
             if not next(moves, False):
                 return not go_on()
-            self._leash.wait(lambda: False, _DWELL)
+            self._leash.sleep(_DWELL)
         return True
 
     def _aim(self, pan: float, tilt: float) -> bool:

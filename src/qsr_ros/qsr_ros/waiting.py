@@ -31,6 +31,9 @@ class Leash:
         if self.halt:
             raise self.halt
 
+    def sleep(self, seconds: float) -> None:
+        self.wait(lambda: False, seconds)
+
     def wait(self, condition: Callable[[], object], seconds: float) -> bool:
         def checked() -> object:
             self.check()
