@@ -45,3 +45,18 @@ def test_launch_arguments_reach_the_nodes_and_overrule_the_settings_file(player,
         os.killpg(launch.pid, signal.SIGINT)
         print(log := launch.communicate(timeout=60)[0])
     assert log.count("process has finished cleanly") == 3
+
+
+def test_the_simulated_robot_is_launched_with_a_map_of_its_own(player):
+    pytest.importorskip("launch_ros", reason="ros2 launch has no wheel")
+    arguments = ["robot:=sim", "seed:=7", "rooms:=1", "camera_info_topic:=/none"]  # so that no map is begun
+    command = ["ros2", "launch", "qsr_bringup", "robot.launch.py", *arguments]
+    launch = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True)
+    try:
+        values = player.call(GetParameters, "/sim/get_parameters", names=["seed", "robot.head"]).values
+        assert (values[0].integer_value, values[1].string_value) == (7, "pan_tilt")
+        player.wait(lambda: player.status.get("map", "").endswith("qsr-sim/seed-7-rooms-1"))
+    finally:
+        os.killpg(launch.pid, signal.SIGINT)
+        print(log := launch.communicate(timeout=60)[0])
+    assert log.count("process has finished cleanly") == 4
