@@ -98,6 +98,16 @@ def test_exploring_maps_a_home_that_it_knew_nothing_of(tmp_path):
     assert found.mean() > 0.85
 
 
+def test_without_a_costmap_it_explores_on_the_floor_that_it_sees(walk, tmp_path):
+    body = SimulatedRobot(walk.home)
+    with qsr.Mapper(tmp_path) as mapper:
+        robot = MappingRobot(body, mapper, SETTINGS)
+        robot.costmap = lambda: None
+        assert Errand(mapper.scene, robot, SETTINGS).explore(seconds=30).code in (Code.NONE, Code.OUT_OF_TIME)
+    assert body.travelled > 0.5
+    assert body.collisions == 0
+
+
 def test_the_laser_sees_legs_but_the_body_hits_the_top():
     home = make_home(1, rooms=2)
     table, body = named(home, "table"), SimulatedRobot(without(home, "chair"))

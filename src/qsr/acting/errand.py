@@ -210,6 +210,11 @@ class Errand:
                 raise Halt(Code.OUT_OF_TIME, f"The time for {stage} has run out.")
             return not done()
 
+        # With no costmap the mapped floor serves, and at first there is none around the robot.
+        if self._robot.costmap() is None and not self._search.begun:
+            self._driver.report(Progress(stage, None, here := self._robot.stance().pose))
+            self._robot.look_around(go_on)
+            self._search.looked_from(here)
         failures = 0
         while go_on():
             self._scene.refresh()

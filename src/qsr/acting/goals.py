@@ -120,7 +120,8 @@ def ground(scene: SceneMap, request: Request, stance: Stance, grounder: Grounder
         among = [item.id for item in items if item and item.id not in request.without]
     answer = grounder.ask(scene, request.text, viewpoint=(x, y, stance.z or 0, yaw), among=among)
     if answer.status != "found":
-        return Goal(Code[answer.status.upper()], answer.text, scene.frame, answer.matches)
+        rivals = tuple(match for match in answer.matches if match.id in answer.sure)
+        return Goal(Code[answer.status.upper()], answer.text, scene.frame, rivals or answer.matches)
     # A question about the past finds what is no longer there.
     equals = tuple(m for m in answer.matches if m.id in answer.sure and m.id in scene.objects)
     if not equals:

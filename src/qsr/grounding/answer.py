@@ -30,7 +30,8 @@ class Answer:
     matches: tuple[Match, ...] = ()
     """Best first, and empty only for `not_found`."""
     sure: tuple[ObjectId, ...] = ()
-    """With `found`: those that would do, as any chair for "a chair", and whose names are no guess."""
+    """With `found`: those that would do, as any chair for "a chair", and whose names are no guess.
+    With `ambiguous`: the rivals."""
 
     def to_dict(self) -> dict[str, Any]:
         """The answer in JSON's types."""

@@ -97,7 +97,8 @@ class Judge:
         matches = self._matches(np.concatenate([rivals, order[~np.isin(order, rivals)]]))
         if not several and len(rivals) > 1:
             question = wording.clarifying_question(solution.rows[rivals].tolist(), self._index, self._speaker)
-            return Verdict("ambiguous", f"I found {found}.{note} {question}", matches)
+            equals = tuple(match.id for match in matches[: len(rivals)])
+            return Verdict("ambiguous", f"I found {found}.{note} {question}", matches, equals)
         status, text = self._reply(found, int(solution.rows[order[0]]), len(rivals), origin)
         chances = solution.chances[rivals]
         sure = solution.rows[rivals[chances >= max(_SURE_TO_ACT, 0.6 * chances.max())][:MOST_MATCHES]]

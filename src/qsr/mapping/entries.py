@@ -9,9 +9,11 @@ from qsr.geometry.arrays import Floats
 from qsr.geometry.fitting import UprightBox
 from qsr.geometry.poses import transform
 from qsr.mapping import parts as column
+from qsr.mapping.nearby import overlap
 from qsr.mapping.pieces import Piece, to_lab
 from qsr.mapping.things import Thing, wholeness
 from qsr.scene.colors import color_name
+from qsr.scene.records import SceneObject
 
 
 def entry_for(thing: Thing, level_to_world: Floats) -> dict[str, Any]:
@@ -27,6 +29,25 @@ def entry_for(thing: Thing, level_to_world: Floats) -> dict[str, Any]:
         "color": color,
         "confidence": round(thing.naming.confidence * wholeness(thing), 2),
         "alternatives": thing.naming.alternatives,
+    }
+
+
+def corrections(stored: SceneObject, entry: dict[str, Any]) -> dict[str, Any]:
+    """The fields that differ by enough to be worth an EDIT."""
+    names = []
+    if entry["label"] != stored.label or abs(entry["confidence"] - stored.confidence) > 0.15:
+        names += ["label", "confidence", "alternatives"]
+    if overlap(stored, SceneObject(id=0, **entry)) < 0.8:
+        names += ["center", "size", "orientation"]
+    if entry["color"] and (stored.color is None or color_name(stored.color) != color_name(entry["color"])):
+        names += ["color"]
+    # The sentence would contradict a name that a person gave.
+    if names and "label" not in stored.pinned:
+        names += ["description"]
+    return {
+        name: entry[name]
+        for name in names
+        if name not in stored.pinned and entry[name] != getattr(stored, name)
     }
 
 

@@ -10,17 +10,17 @@ from qsr.geometry.arrays import Floats
 from qsr.geometry.boxes import hull, inside, iou
 from qsr.geometry.poses import transform
 from qsr.mapping.departures import carry_over, was_dismissed
-from qsr.mapping.entries import entry_for
+from qsr.mapping.entries import corrections, entry_for
+from qsr.mapping.evidence import evidence_for
 from qsr.mapping.moves import Appearance, Moves
 from qsr.mapping.nearby import Nearby, are_namesakes, is_same, overlap, place_of
-from qsr.mapping.parts import SPACING, Parts
+from qsr.mapping.parts import Parts
 from qsr.mapping.reframing import level_to_map
 from qsr.mapping.things import Thing
 from qsr.mapping.updater import Proposal
 from qsr.scene import reasons
-from qsr.scene.colors import color_name
 from qsr.scene.operations import Add, Edit, Remove
-from qsr.scene.records import Evidence, ObjectId, SceneObject
+from qsr.scene.records import ObjectId, SceneObject
 from qsr.scene.store import MapStore
 from qsr.scene.vocabulary import Vocabulary
 
@@ -144,7 +144,7 @@ class Identities:
                 self._added_at[id] = self._keyframe
                 self._moves.arrive(Appearance(item, thing.look.embedding, min(seen, default=(0,))[0]))
             # An object that a person removed keeps its parts, so that it is not added again.
-            elif (stored := objects.get(ids[index])) and (changes := _corrections(stored, entry)):
+            elif (stored := objects.get(ids[index])) and (changes := corrections(stored, entry)):
                 proposal.operations.append(Edit(stored.id, changes, reasons.SEEN_BETTER))
                 self._moves.improve(SceneObject(id=stored.id, **entry), thing.look.embedding)
             id = ids[index]
@@ -152,7 +152,7 @@ class Identities:
             self.bind(id, own)
             if seen:
                 _, self._confirmed_at[id], stamp = max(seen, key=lambda sighting: sighting[1])
-                proposal.evidence[id] = self._evidence(thing, stamp)
+                proposal.evidence[id] = evidence_for(thing, stamp, to_map, self._model)
         for id in sorted(former - kept - fresh, key=str):
             self._forget(id)
             if id in heir and heir[id] in ids:
@@ -239,30 +239,3 @@ class Identities:
             len(self._parts[part].surfels) for part in thing.piece.parts if self._owner.get(part) == id
         )
         return stored is not None, bool(stored and stored.pinned), size, str(id)
-
-    def _evidence(self, thing: Thing, last_seen: float) -> Evidence:
-        points, look = transform(self._level_to_world, thing.piece.points.astype(float)), thing.look
-        # Furniture needs less detail than a mug, and would fill the file.
-        voxel = SPACING if thing.piece.length < 0.8 else 2 * SPACING
-        return Evidence(
-            points, voxel, look.keyframes[0], last_seen, look.embedding, self._model, look.thumbnail
-        )
-
-
-def _corrections(stored: SceneObject, entry: dict[str, Any]) -> dict[str, Any]:
-    """The fields that differ by enough to be worth an EDIT."""
-    names = []
-    if entry["label"] != stored.label or abs(entry["confidence"] - stored.confidence) > 0.15:
-        names += ["label", "confidence", "alternatives"]
-    if overlap(stored, SceneObject(id=0, **entry)) < 0.8:
-        names += ["center", "size", "orientation"]
-    if entry["color"] and (stored.color is None or color_name(stored.color) != color_name(entry["color"])):
-        names += ["color"]
-    # The sentence would contradict a name that a person gave.
-    if names and "label" not in stored.pinned:
-        names += ["description"]
-    return {
-        name: entry[name]
-        for name in names
-        if name not in stored.pinned and entry[name] != getattr(stored, name)
-    }
