@@ -48,7 +48,7 @@ def load_questions(
         raise InputError(f"the limit should be 1 or more, not {limit}")
     path = folder / "queries.jsonl"
     entries = _scene_entries(folder / "scenes.jsonl")
-    questions = [question for question in _questions(path) if _in_split(question, split)]
+    questions = [question for question in read_questions(path) if _in_split(question, split)]
     if not questions:
         raise InputError(f"{path} has no questions in the split '{split}'")
     for question in questions:
@@ -81,7 +81,7 @@ def _in_split(question: Question, split: Split) -> bool:
     )
 
 
-def _questions(path: Path) -> Iterator[Question]:
+def read_questions(path: Path) -> Iterator[Question]:
     for line, entry in _json_lines(path):
         try:
             yield Question.model_validate(entry | {"line": line})
