@@ -24,6 +24,7 @@ from qsr.mapping.parts import Parts
 from qsr.mapping.pieces import Piece
 from qsr.mapping.presence import Presence
 from qsr.mapping.segments import Segments, segment
+from qsr.mapping.snapshots import add_views
 from qsr.mapping.stored import Stored
 from qsr.mapping.surface import Surface
 from qsr.mapping.surroundings import pieces_of
@@ -151,6 +152,7 @@ class FusionUpdater:
         things = [thing for thing in things if reviewed.issuperset(thing.piece.parts)]
         things.sort(key=lambda thing: -thing.piece.area)
         proposal = self.identities.reconcile(things, reviewed, self._sightings)
+        add_views(proposal, things, self.identities.owners, self.looks.album, self._store)
         # An object that stays as it was, whatever its parts now amount to, has still been seen.
         for id, stamp in self._presence.take_sightings().items():
             if id not in proposal.evidence and (evidence := self._store.evidence(id)):

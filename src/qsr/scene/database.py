@@ -44,6 +44,9 @@ CREATE TABLE structure (
     voxels BLOB NOT NULL, PRIMARY KEY (kind, x, y, z));
 """
 
+ADDED_COLUMNS = (("evidence", "views", "BLOB"), ("objects", "caption", "TEXT"))
+"""A map lacks them until a `MapStore` opens it, so readers must do without."""
+
 _COLUMNS = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'"
 
 # SQLite reports these as operational errors, like a full disk, but they come from the file's contents.
@@ -104,6 +107,18 @@ class Database:
                     verdict = "its tables have changed"
         if verdict != "ok":
             raise CorruptMapError(f"{self.path} is damaged ({verdict.splitlines()[-1]})")
+
+    def has_column(self, table: str, column: str) -> bool:
+        return self.value("SELECT 1 FROM pragma_table_info(?) WHERE name = ?", table, column) is not None
+
+    def add_columns(self) -> None:
+        with self.reading():
+            if all(self.has_column(table, column) for table, column, _ in ADDED_COLUMNS):
+                return
+        with self.writing():
+            for table, column, kind in ADDED_COLUMNS:
+                if not self.has_column(table, column):
+                    self.run(f"ALTER TABLE {table} ADD COLUMN {column} {kind}")
 
     def _identify(self) -> object:
         try:

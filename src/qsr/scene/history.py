@@ -8,10 +8,12 @@ from datetime import datetime
 from pathlib import Path
 
 from qsr.errors import InputError, MapError
+from qsr.geometry.arrays import Floats
 from qsr.scene import ledger, moments, sensed
 from qsr.scene.database import Database
 from qsr.scene.events import Event, by_object, net
 from qsr.scene.frame_moves import FrameMoves
+from qsr.scene.glimpses import Glimpse
 from qsr.scene.operations import Change
 from qsr.scene.records import ObjectId
 
@@ -82,6 +84,16 @@ class History:
         """When a camera last showed the object, also a removed one, in seconds since 1970."""
         with self.reading() as database:
             return sensed.read_sighting(database, id)
+
+    def views(self, id: ObjectId) -> tuple[Glimpse, ...]:
+        """The pictures that are kept of the object, best first."""
+        with self.reading() as database:
+            return sensed.read_views(database, id)
+
+    def embeddings(self, ids: Iterable[ObjectId], model: str) -> dict[ObjectId, Floats]:
+        """(views, D) for those of the objects that the mapper embedded with this model."""
+        with self.reading() as database:
+            return sensed.read_embeddings(database, ids, model)
 
 
 def _between(database: Database, first: int, last: int, id: ObjectId | None = None) -> list[Event]:

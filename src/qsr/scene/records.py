@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from qsr.errors import InputError
 from qsr.geometry.arrays import Floats, Quaternion
+from qsr.scene.glimpses import Glimpse
 
 ObjectId = int | str
 """The mapper counts its ids; imported ones are kept as they were written. 7 and "7" are the same id."""
@@ -129,6 +130,8 @@ class Evidence:
     embedding_model: str = ""
     thumbnail: bytes = b""
     """JPEG."""
+    views: tuple[Glimpse, ...] = ()
+    """The best first."""
 
 
 @dataclass(frozen=True)

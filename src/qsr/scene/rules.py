@@ -5,9 +5,10 @@ from typing import Any
 
 from qsr.errors import MapError
 from qsr.scene import ledger
+from qsr.scene.captions import sparing_caption
 from qsr.scene.ledger import Batch
 from qsr.scene.operations import PERSON, Add, Edit, Operation, Remove
-from qsr.scene.reasons import FRAME_MOVED
+from qsr.scene.reasons import FRAME_MOVED, MOVED, SEEN_BETTER
 from qsr.scene.records import PINNABLE, ObjectId, SceneObject, checked_object
 
 # These describe a model's doubt about its label, and a person's label leaves none.
@@ -60,6 +61,8 @@ def _edit(batch: Batch, operation: Edit) -> None:
     elif operation.reason != FRAME_MOVED:
         locked = {"pinned", *before.pinned, *(_CERTAIN if "label" in before.pinned else ())}
         changes = {name: value for name, value in changes.items() if name not in locked}
+        if operation.reason in (SEEN_BETTER, MOVED):
+            changes = sparing_caption(batch.database, before, changes)
     _change(batch, before, changes, operation.reason)
 
 

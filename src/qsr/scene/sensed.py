@@ -7,6 +7,7 @@ The `*_row` functions check and pack before a transaction begins; the others run
 
 import json
 import time
+from collections.abc import Iterable
 from typing import cast
 
 import numpy as np
@@ -14,7 +15,9 @@ import numpy as np
 from qsr.errors import InputError
 from qsr.geometry.arrays import Floats
 from qsr.geometry.poses import transform
+from qsr.scene import glimpses
 from qsr.scene.database import Database
+from qsr.scene.glimpses import Glimpse
 from qsr.scene.packing import pack_voxels, unpack_voxels
 from qsr.scene.records import Evidence, Keyframe, ObjectId
 
@@ -49,14 +52,15 @@ def evidence_row(id: ObjectId, evidence: Evidence, to_map: Floats) -> Row:
         shape, embedding = json.dumps(halves.shape), halves.tobytes()
     voxels = pack_voxels(_unmoved(evidence.points, to_map), evidence.voxel_size)
     anchor = int(evidence.keyframe), float(evidence.last_seen)
-    return str(id), *anchor, evidence.embedding_model, shape, embedding, voxels, bytes(evidence.thumbnail)
+    pictures = bytes(evidence.thumbnail), glimpses.pack(evidence.views)
+    return str(id), *anchor, evidence.embedding_model, shape, embedding, voxels, *pictures
 
 
 def write_evidence(database: Database, row: Row) -> None:
     """Evidence of an object that is not in the map is dropped."""
     _note_sighting(database, str(row[0]), cast(float, row[2]))
     database.run(
-        f"INSERT OR REPLACE INTO evidence (key, {_EVIDENCE}) SELECT ?, ?, ?, ?, ?, ?, ?, ?"
+        f"INSERT OR REPLACE INTO evidence (key, {_EVIDENCE}, views) SELECT ?, ?, ?, ?, ?, ?, ?, ?, ?"
         " WHERE EXISTS (SELECT 1 FROM objects WHERE key = ? AND record IS NOT NULL)",
         *row,
         row[0],
@@ -84,10 +88,40 @@ def read_evidence(database: Database, id: ObjectId) -> Evidence | None:
         return None
     keyframe, last_seen, model, shape, embedding, voxels, thumbnail = row
     if embedding is not None:
-        embedding = np.frombuffer(embedding, "<f2").astype(np.float32).reshape(json.loads(shape))
+        embedding = _embedding(shape, embedding)
     points, voxel_size = unpack_voxels(voxels)
     points = transform(sensed_to_map(database), points)
-    return Evidence(points, voxel_size, keyframe, last_seen, embedding, model, thumbnail)
+    views = _stored_views(database, id)
+    return Evidence(points, voxel_size, keyframe, last_seen, embedding, model, thumbnail, views)
+
+
+def _stored_views(database: Database, id: ObjectId) -> tuple[Glimpse, ...]:
+    if not database.has_column("evidence", "views"):
+        return ()
+    return glimpses.unpack(database.value("SELECT views FROM evidence WHERE key = ?", str(id)) or b"")
+
+
+def read_views(database: Database, id: ObjectId) -> tuple[Glimpse, ...]:
+    """The object's pictures, best first. Where a map has only its thumbnail, that is the one."""
+    if views := _stored_views(database, id):
+        return views
+    thumbnail = database.value("SELECT thumbnail FROM evidence WHERE key = ?", str(id))
+    return (Glimpse(thumbnail, (0.1, 0.1, 0.9, 0.9)),) if thumbnail else ()
+
+
+def read_embeddings(database: Database, ids: Iterable[ObjectId], model: str) -> dict[ObjectId, Floats]:
+    """(views, D) for those of the objects that this model embedded."""
+    wanted = {str(id): id for id in ids}
+    rows = database.run(
+        "SELECT key, embedding_shape, embedding FROM evidence"
+        " WHERE embedding_model = ? AND embedding IS NOT NULL",
+        model,
+    )
+    return {wanted[key]: np.atleast_2d(_embedding(*stored)) for key, *stored in rows if key in wanted}
+
+
+def _embedding(shape: str, halves: bytes) -> Floats:
+    return np.frombuffer(halves, "<f2").astype(np.float32).reshape(json.loads(shape))
 
 
 def read_all_points(database: Database) -> dict[str, Floats]:

@@ -10,6 +10,7 @@ from typing import Any
 from qsr.errors import InputError, MapError
 from qsr.geometry.arrays import Floats
 from qsr.scene import folder, frame_moves, ledger, pruning, rules, sensed, undoing
+from qsr.scene.captions import Caption, read_caption, write_caption
 from qsr.scene.database import CorruptMapError, Database
 from qsr.scene.folder import DATABASE_NAME
 from qsr.scene.following import DatabaseFollower, PathFollower, collector_paused, no_map
@@ -62,6 +63,7 @@ class MapStore:
             if not self._database.writable:
                 raise MapError(f"{path} is read-only, so the map can be queried but not changed")
             self._database.check_pages()
+            self._database.add_columns()
             self._follower = DatabaseFollower(self._database, self.scene)
             stack.callback(self._follower.history.close)
             # Its own connection, so that rendering the text never holds up a commit.
@@ -150,13 +152,15 @@ class MapStore:
         structure: Mapping[tuple[str, Cell], Floats] | None = None,
         structure_voxel_size: float = 0.05,
         frame_motion: Floats | None = None,
+        captions: Mapping[Any, Caption] | None = None,
     ) -> list[Change]:
         """Store all of it or none of it, on disk before this returns, and say what took effect.
 
         Unless `author` is `PERSON`, changes to pinned fields are dropped, and so are operations on an object
         that has been removed. `evidence` is by object id. `structure` maps (kind, cell) to the (N, 3) points
         that replace that chunk; no points delete it. `frame_motion` moves all evidence, keyframes and
-        structure, to go with operations that move every object.
+        structure, to go with operations that move every object. `captions`, by id, notes the values that
+        the mapper's reviews are to leave standing.
         """
         database, operations = self._database, list(operations)
         to_map = self.sensed_to_map if frame_motion is None else frame_motion @ self.sensed_to_map
@@ -172,6 +176,8 @@ class MapStore:
                 rules.apply(batch, operation)
             for row in evidence_rows:
                 sensed.write_evidence(database, row)
+            for id, caption in (captions or {}).items():
+                write_caption(database, id, caption)
             for row in keyframe_rows:
                 sensed.write_keyframe(database, row, self._run)
             for row in chunks:
@@ -219,6 +225,10 @@ class MapStore:
         """Its points come back as the centres of their voxels, sorted."""
         with self._database.reading():
             return sensed.read_evidence(self._database, id)
+
+    def caption(self, id: ObjectId) -> Caption | None:
+        with self._database.reading():
+            return read_caption(self._database, id)
 
     def keyframes(self) -> list[Keyframe]:
         with self._database.reading():
