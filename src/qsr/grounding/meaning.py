@@ -11,8 +11,8 @@ import numpy as np
 from qsr.errors import ModelError
 from qsr.geometry.arrays import Floats
 from qsr.grounding.needs import Needs, gist
-from qsr.grounding.properties import PROPERTY_WORDS, nature, property_named
 from qsr.models.settings import ModelSettings
+from qsr.scene.properties import PROPERTY_WORDS, nature, property_named
 from qsr.scene.vocabulary import Vocabulary
 from qsr.scene.words import split_words
 
