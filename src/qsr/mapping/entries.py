@@ -1,4 +1,4 @@
-"""A thing as an entry of the map: its box, its colour and a sentence about it."""
+"""A thing as an entry of the map: its box, its attributes and a sentence about it."""
 
 from typing import Any
 
@@ -8,27 +8,28 @@ from scipy.spatial.transform import Rotation
 from qsr.geometry.arrays import Floats
 from qsr.geometry.fitting import UprightBox
 from qsr.geometry.poses import transform
-from qsr.mapping import parts as column
+from qsr.mapping.describing import Describer
 from qsr.mapping.nearby import overlap
-from qsr.mapping.pieces import Piece, to_lab
 from qsr.mapping.things import Thing, wholeness
+from qsr.scene.attributes import SEEN, USUAL
 from qsr.scene.colors import color_name
 from qsr.scene.records import SceneObject
 
 
-def entry_for(thing: Thing, level_to_world: Floats) -> dict[str, Any]:
+def entry_for(thing: Thing, level_to_world: Floats, describer: Describer) -> dict[str, Any]:
     """The fields of a `SceneObject`, but for its id."""
-    box, color = full_box(thing), _dominant_color(thing.piece)
+    box, described = full_box(thing), describer.describe(thing)
     turn = Rotation.from_matrix(level_to_world[:3, :3]) * Rotation.from_euler("z", box.yaw)
     return {
         "label": thing.naming.term.name,
-        "description": _sentence(thing, box, color_name(color) if color else ""),
+        "description": _sentence(thing, box, described.adjectives),
         "center": _rounded(transform(level_to_world, box.center), 3),
         "size": _rounded(box.size, 3),
         "orientation": _rounded(turn.as_quat(), 4),
-        "color": color,
+        "color": described.color,
         "confidence": round(thing.naming.confidence * wholeness(thing), 2),
         "alternatives": thing.naming.alternatives,
+        "attributes": described.attributes,
     }
 
 
@@ -41,6 +42,11 @@ def corrections(stored: SceneObject, entry: dict[str, Any]) -> dict[str, Any]:
         names += ["center", "size", "orientation"]
     if entry["color"] and (stored.color is None or color_name(stored.color) != color_name(entry["color"])):
         names += ["color"]
+    # Attributes come and go with the views, so only a first sight of one is worth an EDIT of its own.
+    is_news = _seen_words(entry["attributes"]) > _seen_words(stored.attributes)
+    if names or (is_news and "attributes" not in stored.pinned):
+        names += ["attributes"]
+        entry = entry | _beside_others(stored, entry)
     # The sentence would contradict a name that a person gave.
     if names and "label" not in stored.pinned:
         names += ["description"]
@@ -49,6 +55,22 @@ def corrections(stored: SceneObject, entry: dict[str, Any]) -> dict[str, Any]:
         for name in names
         if name not in stored.pinned and entry[name] != getattr(stored, name)
     }
+
+
+def _seen_words(attributes: dict[str, str]) -> set[str]:
+    return set(filter(None, attributes.get(SEEN, "").split(", ")))
+
+
+def _beside_others(stored: SceneObject, entry: dict[str, Any]) -> dict[str, Any]:
+    """The attributes and the sentence, leaving standing what others have said of the object."""
+    ours, sentence = dict(entry["attributes"]), entry["description"]
+    if "label" in stored.pinned and entry["label"] != stored.label:
+        ours = {name: value for name, value in ours.items() if name == SEEN}
+    if "attributes" in stored.pinned:  # A person may have struck out just these words.
+        for word in _seen_words(ours) - _seen_words(stored.attributes):
+            sentence = sentence.lower().replace(f"{word} ", "", 1).capitalize()
+    theirs = {n: value for n, value in stored.attributes.items() if n != SEEN and not n.startswith(USUAL)}
+    return {"attributes": ours | theirs, "description": sentence}
 
 
 def full_box(thing: Thing) -> UprightBox:
@@ -67,27 +89,11 @@ def _rounded(values: Floats, digits: int) -> tuple[float, ...]:
     return tuple(round(value, digits) + 0.0 for value in values.tolist())
 
 
-def _dominant_color(piece: Piece) -> tuple[int, ...] | None:
-    """The commonest colour: a mean would make a red thing with white buttons pink."""
-    colors = piece.surfels[:, column.COLOR]
-    # A colour camera seldom gives three equal channels, and a grey one always does.
-    colored = np.ptp(colors, axis=1) > 0
-    if not colored.any():
-        return None
-    colors = colors if colored.mean() > 0.5 else colors[colored]
-    colors = colors[:: len(colors) // 150 + 1]
-    lab = to_lab(colors) * [0.5, 1, 1]
-    alike = np.linalg.norm(lab[:, None] - lab, axis=2) < 14
-    return tuple(
-        round(channel) for channel in np.median(colors[alike[alike.sum(axis=1).argmax()]], axis=0).tolist()
-    )
-
-
-def _sentence(thing: Thing, box: UprightBox, color: str) -> str:
+def _sentence(thing: Thing, box: UprightBox, adjectives: str) -> str:
     piece, term = thing.piece, thing.naming.term
     extent = float(box.size.max())
     measure = f"{extent:.1f} m" if extent >= 0.975 else f"{max(5 * round(extent * 20), 5)} cm"
-    sentence = f"{color} {term.name}, about {measure} {'tall' if box.size[2] == extent else 'across'}"
+    sentence = f"{adjectives} {term.name}, about {measure} {'tall' if box.size[2] == extent else 'across'}"
     _, on_wall, on_ceiling = piece.on_structure
     if on_ceiling > 0.05 and "ceiling" in term.places:
         sentence += ", on the ceiling"

@@ -64,7 +64,7 @@ class FusionUpdater:
         self._detector, self._namer = detector, Namer(vocabulary, embedder)
         self.parts, self.instances, self.looks = Parts(), Instances(), Looks(embedder)
         self._nearby = nearby = Nearby(store)
-        self.identities = Identities(store, self.parts, nearby, vocabulary, embedder.name)
+        self.identities = Identities(store, self.parts, nearby, vocabulary, embedder)
         self._presence = Presence(store, nearby, vocabulary)
         self._floor: float | None = None
         self._changed: dict[int, int] = {}

@@ -10,6 +10,7 @@ from qsr.geometry.arrays import Floats
 from qsr.geometry.boxes import hull, inside, iou
 from qsr.geometry.poses import transform
 from qsr.mapping.departures import carry_over, was_dismissed
+from qsr.mapping.describing import Describer
 from qsr.mapping.entries import corrections, entry_for
 from qsr.mapping.evidence import evidence_for
 from qsr.mapping.moves import Appearance, Moves
@@ -18,6 +19,7 @@ from qsr.mapping.parts import Parts
 from qsr.mapping.reframing import level_to_map
 from qsr.mapping.things import Thing
 from qsr.mapping.updater import Proposal
+from qsr.models.embedder import Embedder
 from qsr.scene import reasons
 from qsr.scene.operations import Add, Edit, Remove
 from qsr.scene.records import ObjectId, SceneObject
@@ -33,9 +35,10 @@ _PROBATION = 300
 
 class Identities:
     def __init__(
-        self, store: MapStore, parts: Parts, nearby: Nearby, vocabulary: Vocabulary, model: str
+        self, store: MapStore, parts: Parts, nearby: Nearby, vocabulary: Vocabulary, embedder: Embedder
     ) -> None:
-        self._store, self._parts, self._nearby, self._model = store, parts, nearby, model
+        self._store, self._parts, self._nearby, self._model = store, parts, nearby, embedder.name
+        self._describer = Describer(vocabulary, embedder)
         self._vocabulary, self._moves = vocabulary, Moves(vocabulary)
         self._owner: dict[int, ObjectId] = {}
         self._members: dict[ObjectId, tuple[int, ...]] = {}
@@ -106,7 +109,7 @@ class Identities:
         """`things` are all that the `reviewed` parts now amount to."""
         objects, former = self._store.scene.objects, self.owners(reviewed)
         to_map = self._level_to_world
-        entries = [entry_for(thing, to_map) for thing in things]
+        entries = [entry_for(thing, to_map, self._describer) for thing in things]
         heir = self._heirs(things, former)
         ids = {
             index: id

@@ -13,6 +13,7 @@ from qsr.frames.frame import Frame
 from qsr.geometry.arrays import Floats, Image
 from qsr.geometry.poses import is_rigid, levelling
 from qsr.mapping import previews
+from qsr.mapping.belongings import Belongings
 from qsr.mapping.fusion import FusionUpdater
 from qsr.mapping.gate import KeyframeGate
 from qsr.mapping.localiser import Localiser, Step
@@ -75,6 +76,7 @@ class Mapper:
             self._updater = self._make_updater(self.store)
             stack.pop_all()
         self._thread_pools = ThreadpoolController()
+        self._belongings = Belongings(self.store, vocabulary)
         self._gates: dict[str, KeyframeGate] = {}
         self._uncommitted: list[Keyframe] = []
         """With poses in level coordinates, as the map's frame may move before they are stored."""
@@ -155,6 +157,7 @@ class Mapper:
     def catch_up(self) -> list[Change]:
         """Name some of what is pending, in a fraction of a second. Call it while no frame is waiting."""
         changes = self._commit(lambda: self._updater.catch_up(completely=False))
+        changes += [] if self.pending else self._find_owners()
         rooms_due = self.keyframes - self._rooms_found_at >= max(_ROOMS_EVERY, len(self.scene) // 10)
         return changes + (self._find_rooms() if rooms_due and not self.pending else [])
 
@@ -162,10 +165,13 @@ class Mapper:
         """Name all that is pending. If `problem` is set after this, the last frames were not mapped."""
         changes = self._review() + self._carry_out(self._localiser.take_bearings(now=True))
         changes += self._review() if self.pending else []
-        return changes + self._localiser.keep_up(at_end=True) + self._find_rooms()
+        return changes + self._localiser.keep_up(at_end=True) + self._find_owners() + self._find_rooms()
 
     def _review(self) -> list[Change]:
         return self._commit(lambda: self._updater.catch_up(completely=True), always=True)
+
+    def _find_owners(self) -> list[Change]:
+        return self._commit(lambda: Proposal(self._belongings.operations()))
 
     def _find_rooms(self) -> list[Change]:
         self._rooms_found_at = self.keyframes

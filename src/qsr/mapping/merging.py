@@ -12,6 +12,7 @@ from qsr.errors import MapError
 from qsr.geometry.arrays import Floats
 from qsr.geometry.poses import transform
 from qsr.mapping.alignment import LEAST_SHARED, align
+from qsr.mapping.belongings import Belongings
 from qsr.mapping.nearby import Nearby, is_same
 from qsr.mapping.parts import TILE
 from qsr.mapping.reframing import level_to_map, moved_evidence, moved_fields
@@ -51,6 +52,8 @@ def merge_maps(first: str | Path, second: str | Path, path: str | Path) -> Scene
             with MapStore.open(draft) as merged:
                 merged.set_terms(load_vocabulary((), [*other.scene.terms, *base.scene.terms]).own_terms)
                 _additions(merged, other, found.motion).commit(merged, _AUTHOR)
+                owners = Belongings(merged, load_vocabulary((), merged.scene.terms))
+                merged.commit(owners.operations(), author=_AUTHOR)
                 merged.commit(room_operations(merged), author=_AUTHOR)
             draft.replace(path)
     return open_map(path)

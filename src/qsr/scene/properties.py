@@ -51,6 +51,12 @@ ceramic porcelain clay china
 glass
 paper cardboard
 stone marble granite concrete
+plain unpatterned
+striped stripy stripey
+floral flowery flowered
+checkered chequered plaid tartan
+dotted spotted spotty
+printed
 """
 _MEANS = {word: line.split()[0] for line in _WORDS.strip().splitlines() for word in line.split()}
 _BY_KEY = {spelling_key(word): meant for word, meant in _MEANS.items()}
@@ -61,9 +67,11 @@ _OPPOSITES = (
     ("hot", "cold"), ("round", "rectangular"), ("smooth", "textured"), ("soft", "sharp"), ("soft", "fragile"),
     ("heavy", "portable"), ("light", "fixed"),
 )  # fmt: skip
-_MATERIALS = frozenset(
-    ["wooden", "metal", "fabric", "leather", "plastic", "rubber", "ceramic", "glass", "paper", "stone"]
-)
+MATERIALS = (
+    "wooden", "metal", "fabric", "leather", "plastic", "rubber", "ceramic", "glass", "paper", "stone"
+)  # fmt: skip
+PATTERNS = ("plain", "striped", "floral", "checkered", "dotted", "printed")
+SHAPES = ("round", "rectangular")
 # These are listed wherever they hold, so that silence denies them. Some have a word for the denial.
 _EXHAUSTIVE = {
     "living": "artificial", "natural": "artificial", "edible": "inedible", "electric": "unpowered",
@@ -90,8 +98,8 @@ def nature(listed: Mapping[str, int]) -> dict[str, float]:
         stated = {name for name in stated if known.get(name, 1)}
         stated |= {implied for name in stated for implied in _IMPLIED.get(name, ())}
         denied = {b for pair in _OPPOSITES for a, b in (pair, pair[::-1]) if a in stated}
-        if stated & {*_MATERIALS, "natural", "edible"}:
-            denied |= _MATERIALS
+        if stated & {*MATERIALS, "natural", "edible"}:
+            denied.update(MATERIALS)
         known = dict.fromkeys(denied, 0.0) | dict.fromkeys(stated, 1.0) | known
     if not known:
         return known
