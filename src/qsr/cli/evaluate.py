@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from qsr.cli.common import AsJson, MapPath, print_json, printable, progress_bar
+from qsr.cli.evaluate_papers import TruthPath, answers, points
 from qsr.cli.settings_options import (
     Assignments,
     LlmMode,
@@ -20,6 +21,8 @@ from qsr.cli.settings_options import (
 )
 
 app = typer.Typer(help="Score QSR on data whose truth is known.", no_args_is_help=True)
+app.command()(points)
+app.command()(answers)
 
 _RATES = ("accuracy", "strict_accuracy", "accuracy_with_answer", "accuracy_without_answer", "false_refusals")
 
@@ -38,16 +41,22 @@ class Labels(str, Enum):
 @app.command()
 def mapping(
     path: MapPath,
-    truth: Annotated[Path, typer.Argument(metavar="TRUTH", help="A truth.json, or a folder that holds one.")],
+    truth: TruthPath,
+    draw: Annotated[Path | None, typer.Option(metavar="PNG", help="Draw the mistakes from above.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a map's objects against the true ones."""
     from qsr.evaluation.mapping import load_truth, score_map
+    from qsr.evaluation.mistakes import count_kinds, draw_mistakes, find_mistakes
     from qsr.scene.store import open_map
 
-    scores = score_map(open_map(path), load_truth(truth))
+    scene, known = open_map(path), load_truth(truth)
+    scores = score_map(scene, known)
+    findings = find_mistakes(scene, known, scores)
+    if draw:
+        draw_mistakes(scene, findings, draw.expanduser())
     if as_json:
-        print_json(scores.to_dict())
+        print_json(scores.to_dict() | {"mistakes": count_kinds(findings)})
         return
     print(
         f"{scores.map_objects} mapped; {scores.true_objects} true objects and {scores.true_fixtures} fixtures"
@@ -63,6 +72,7 @@ def mapping(
     ):
         if (rate := getattr(scores, name)) is not None:
             print(f"{name.replace('_', ' '):<19}{rate:7.1%}")
+    print(", ".join(f"{count} {kind}" for kind, count in count_kinds(findings).items()))
     if failed := [label for label, hit in scores.retrieved.items() if not hit]:
         print(f"not retrieved: {', '.join(failed)}")
 

@@ -14,7 +14,7 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
-from matplotlib.patches import Rectangle
+from matplotlib.patches import Patch, Rectangle
 from matplotlib.transforms import IdentityTransform
 
 from qsr.drawing.floor_plan import FloorPlan, floor_plan
@@ -43,15 +43,29 @@ def draw_top_down(
     route: Route | None = None,
 ) -> None:
     """Write a PNG. A store adds its walls, floor and camera path; `highlight` marks those ids in red."""
-    if Path(path).suffix.lower() != ".png":
-        raise InputError(f"the picture is a PNG, so {path} should end in .png")
     plan = floor_plan(source)
     marked = _marked(source.scene if isinstance(source, MapStore) else source, plan, highlight)
     if route:
         plan = replace(plan, camera_paths=[], also_shown=route.points())
-    figure, axes, scale = _canvas(plan)
     colors = _PALETTE[[zlib.crc32(item.label.encode()) % len(_PALETTE) for item in plan.objects]]
     colors[marked] = to_rgba_array(_HIGHLIGHT)
+    _draw(plan, path, colors, marked, route, {})
+
+
+def draw_keyed(plan: FloorPlan, path: Path | str, colors: list[str], key: dict[str, str]) -> None:
+    """Write a PNG with a colour for each object, and a key from words to colours. A label may be empty."""
+    _draw(plan, path, to_rgba_array(colors), np.zeros(len(colors), bool), None, key)
+
+
+def _draw(
+    plan: FloorPlan, path: Path | str, colors: Floats, marked: Mask, route: Route | None, key: dict[str, str]
+) -> None:
+    if Path(path).suffix.lower() != ".png":
+        raise InputError(f"the picture is a PNG, so {path} should end in .png")
+    figure, axes, scale = _canvas(plan)
+    if key:
+        swatches = [Patch(color=color, label=words) for words, color in key.items()]
+        figure.legend(handles=swatches, loc="upper center", ncols=4, fontsize=15, frameon=False)
     _draw_structure(axes, plan, scale)
     _draw_footprints(axes, plan, colors, marked)
     if route:
@@ -138,6 +152,7 @@ def _object_labels(plan: FloorPlan, colors: Floats, marked: Mask) -> list[_Label
             colors[at],
         )
         for at in order
+        if plan.objects[at].label
     ]
 
 

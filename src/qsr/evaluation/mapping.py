@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from scipy.optimize import linear_sum_assignment
 
-from qsr.evaluation.truth import Truth
+from qsr.evaluation.truth import Truth, fixture_labels
 from qsr.evaluation.truth import load_truth as load_truth
 from qsr.geometry.arrays import Floats
 from qsr.geometry.boxes import hull, inside, iou
@@ -14,7 +14,6 @@ from qsr.grounding.grounder import Grounder
 from qsr.scene.extents import object_centers, object_corners
 from qsr.scene.records import ObjectId, SceneObject
 from qsr.scene.scene_map import SceneMap
-from qsr.scene.vocabulary import load_vocabulary
 
 MARGIN = 0.05
 """Metres added to each side of every box, so that thin things can overlap."""
@@ -64,7 +63,7 @@ class MappingScores:
 
 def score_map(scene: SceneMap, truth: Truth) -> MappingScores:
     mapped = list(scene)
-    fixtures = _fixture_labels(item.label for item in truth.objects)
+    fixtures = fixture_labels(item.label for item in truth.objects)
     matching, found = _match(mapped, truth, fixtures)
     verdicts = [result.verdict for result in matching]
     is_fixture = [item.label in fixtures for item in truth.objects]
@@ -98,7 +97,7 @@ def _match(
 ) -> tuple[tuple[ObjectResult, ...], set[int]]:
     """Each map object's result, and the positions in `truth.objects` of those that were matched."""
     boxes = [*truth.objects, *truth.unlabelled]
-    overlaps = iou(_hulls(mapped), _hulls(boxes))
+    overlaps = iou(grown_hulls(mapped), grown_hulls(boxes))
     pairs = _assign(overlaps)
     found = {column for column in pairs.values() if column < len(truth.objects)}
     in_found_box = _is_within(mapped, [boxes[column] for column in found])
@@ -127,7 +126,7 @@ def _assign(overlaps: Floats) -> dict[int, int]:
 
 def _is_within(items: Sequence[SceneObject], boxes: Sequence[SceneObject]) -> list[bool]:
     """Whether each item is centred in any of `boxes`."""
-    return [bool(row.any()) for row in inside(object_centers(items), _hulls(boxes))]
+    return [bool(row.any()) for row in inside(object_centers(items), grown_hulls(boxes))]
 
 
 def _retrieve(scene: SceneMap, true_objects: Sequence[SceneObject]) -> dict[str, bool]:
@@ -139,13 +138,7 @@ def _retrieve(scene: SceneMap, true_objects: Sequence[SceneObject]) -> dict[str,
     return retrieved
 
 
-def _fixture_labels(labels: Iterable[str]) -> set[str]:
-    # The built-in vocabulary alone, so that a map's own terms cannot change what it is scored on.
-    vocabulary = load_vocabulary()
-    return {label for label in set(labels) if (term := vocabulary.find(label)) and term.role == "fixture"}
-
-
-def _hulls(boxes: Sequence[SceneObject]) -> Floats:
+def grown_hulls(boxes: Sequence[SceneObject]) -> Floats:
     return hull(object_corners(boxes), MARGIN)
 
 

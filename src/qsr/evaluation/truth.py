@@ -1,6 +1,7 @@
 """`truth.json`: the objects that are really there."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from qsr.errors import InputError
 from qsr.scene.object_list import objects_from_dicts
 from qsr.scene.records import SceneObject
+from qsr.scene.vocabulary import load_vocabulary
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,26 @@ def load_truth(path: Path | str) -> Truth:
         return _truth(document)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def fixture_labels(labels: Iterable[str]) -> set[str]:
+    # The built-in vocabulary alone, so that a map's own terms cannot change what it is scored on.
+    vocabulary = load_vocabulary()
+    return {label for label in set(labels) if (term := vocabulary.find(label)) and term.role == "fixture"}
+
+
+def true_class(label: str, classes: Iterable[str]) -> str | None:
+    """The class that `label` names or, failing that, the nearest that it is a kind of."""
+    vocabulary = load_vocabulary()
+    term = vocabulary.find_head(label)
+    steps = vocabulary.lineage(term) if term else {}
+    ranked = []
+    for name in classes:
+        if name.casefold() == label.casefold():
+            return name
+        if (known := vocabulary.find(name)) and known.name in steps:
+            ranked.append((steps[known.name], name))
+    return min(ranked)[1] if ranked else None
 
 
 def _truth(document: Any) -> Truth:

@@ -1,0 +1,1 @@
+"""The labelled point cloud, and a map in the formats of other tools."""

@@ -1,0 +1,51 @@
+"""The objects as a table that is safe to open in a spreadsheet."""
+
+import csv
+import io
+from typing import IO, Any
+
+from qsr.export.legend import numbered
+from qsr.scene.scene_map import SceneMap
+
+_AXES = {"center": "xyz", "size": "xyz", "orientation": "xyzw"}
+_FIRST = ["id", "object_id", "label", "description", "room", "confidence", "color"]
+_FIRST += [f"{name}_{axis}" for name, axes in _AXES.items() for axis in axes]
+_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+
+
+def flat_fields(fields: dict[str, Any]) -> dict[str, Any]:
+    """An object's fields as plain numbers and texts, without those that are empty."""
+    flat: dict[str, Any] = {}
+    for name, value in fields.items():
+        if value is None:
+            continue
+        if name in _AXES:
+            flat |= {f"{name}_{axis}": float(part) for axis, part in zip(_AXES[name], value, strict=True)}
+        elif name == "color":
+            flat[name] = f"#{bytes(value).hex()}"
+        elif name == "attributes":
+            flat |= {f"attribute:{key}": text for key, text in value.items()}
+        elif isinstance(value, dict | list):
+            flat[name] = ", ".join(map(str, value))
+        else:
+            flat[name] = value
+    return {name: value for name, value in flat.items() if value != ""}
+
+
+def write_csv(file: IO[bytes], scene: SceneMap) -> None:
+    rows = [
+        flat_fields(item.model_dump(mode="json") | {"object_id": n}) for n, item in numbered(scene).items()
+    ]
+    columns = _FIRST + sorted({name for row in rows for name in row}.difference(_FIRST))
+    text = io.StringIO()
+    # Quoted, so that a spreadsheet which splits at semicolons finds no cell's start inside a text.
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(columns)
+    writer.writerows([_inert(row.get(name, "")) for name in columns] for row in rows)
+    file.write(text.getvalue().encode("utf-8-sig", "backslashreplace"))  # Excel needs the mark to see UTF-8.
+
+
+def _inert(value: Any) -> Any:
+    if isinstance(value, str) and (value.lstrip().startswith(_FORMULA_STARTS) or value[:1] in ("\t", "\r")):
+        return f"'{value}"
+    return value
