@@ -28,7 +28,8 @@ Reply with one Program and nothing else. Leave out the fields that you do not ne
 
 Program: ask (which, where, all, count, exists, color or distance); target (a Thing); any (true if any one \
 will do, as in "a chair"); facing (the Thing that the speaker faces); standing (the Thing where the speaker \
-stands); origin (for distance, the Thing to measure from).
+stands); origin (for distance, the Thing to measure from); fact (what is asked of the target: material, \
+pattern, shape, use, description, or the property in "is it heavy?").
 Thing: name (in English and singular; empty for "something"); attributes (colour, size, shape or material \
 words, or "not red"); relations (Relations); purpose (what it is wanted for); excluded (names that it must \
 not have); is_room; count (2 for a plural).
@@ -109,6 +110,8 @@ def checked_program(reply: object) -> Program:
     things = [thing for root in roots for thing in _things(root, depth=1)]
     if len(things) > _MOST_THINGS or len(program.unread) > _LONGEST_LIST:
         raise LlmError("its program is too large")
+    if not program.fact.isprintable():
+        raise LlmError("its program has control characters")
     for thing in things:
         _check_thing(thing)
     return program

@@ -12,7 +12,8 @@ from qsr.errors import ModelError
 from qsr.geometry.arrays import Floats
 from qsr.grounding.needs import Needs, gist
 from qsr.models.settings import ModelSettings
-from qsr.scene.properties import PROPERTY_WORDS, nature, property_named
+from qsr.scene.attributes import kind_nature, materials_in
+from qsr.scene.properties import PROPERTY_WORDS, property_named
 from qsr.scene.vocabulary import Vocabulary
 from qsr.scene.words import split_words
 
@@ -60,20 +61,27 @@ class Meaning:
         need, model = need[:_LONGEST], self._loader.model()
         served = self._served(need, model)
         # Circumstances drown out the need itself: "take notes during a meeting".
-        if (core := _CIRCUMSTANCE.split(gist(need))[0]) != gist(need) and len(core.split()) > 1:
+        core = _CIRCUMSTANCE.split(gist(need))[0]
+        # One word is enough if it is the verb, as in "sit during lunch", but not in "food for a dog".
+        if core != gist(need) and (len(core.split()) > 1 or not gist(need).startswith(f"{core} for a")):
             served = np.maximum(served, 0.97 * self._served(core, model))
         return np.append(served, 0.0)[self._guessed_kinds(labels)]
 
-    def has_property(self, word: str, labels: Sequence[str]) -> Floats:
-        """1 where `word` is usual for the kind, 0 where contrary, and 0.5 where it may be either."""
+    def has_property(self, word: str, labels: Sequence[str], *, surely: bool = False) -> Floats:
+        """1 where `word` is usual for the kind, 0 where contrary, and 0.5 where it may be either.
+
+        With `surely`, one of several usual materials is also 0.5.
+        """
         name = property_named(word)
         # A listed word never loads the model, but profits from one that is there.
         kinds = (
             self._guessed_kinds(labels) if self._loader.loaded else [self._kind(label) for label in labels]
         )
         for kind in set(kinds) - self._natures.keys():
-            self._natures[kind] = nature(self._vocabulary.inherited(self._terms[kind], "properties"))
-        return np.array([self._natures[kind].get(name, 0.5) for kind in kinds])
+            self._natures[kind] = kind_nature(self._vocabulary, self._terms[kind])
+        natures = [self._natures[kind] for kind in kinds]
+        doubted = [surely and name in (listed := materials_in(n)) and len(listed) > 1 for n in natures]
+        return np.where(doubted, 0.5, [known.get(name, 0.5) for known in natures])
 
     def resembles(self, name: str, labels: Sequence[str]) -> Floats:
         """0.5 or more where `name` is probably another word for the label."""

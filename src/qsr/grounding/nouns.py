@@ -1,10 +1,12 @@
 """The grammar of noun phrases.
 
-noun = pronoun | {determiner} {attribute | order | place | number} (name | "one") ["of" noun]
+noun = pronoun | {determiner} [{modifier} owner] {attribute | order | place | number} (name | "one")
+                 [("of" | "for") noun]
 """
 
 from qsr.grounding.drafts import Draft
 from qsr.grounding.tokens import Token
+from qsr.scene.companions import go_together
 
 PLACE_ORDERS = {
     "left": "leftmost",
@@ -58,6 +60,7 @@ class NounReader:
             return Draft(head=pronoun.value)
         while determiner := self.take("determiner"):
             draft.determiner = draft.determiner or determiner.value
+        owner = self._owner()
         run = self._run(bool(draft.determiner))
         head = self._head(run, bool(draft.determiner))
         if head is None:
@@ -65,8 +68,28 @@ class NounReader:
             return None
         self.at += min(head + 1, len(run))
         self._fill(draft, run[:head], run[head] if head < len(run) else _ONE)
+        if owner and draft.name in _PARTS:  # "The sofa's arm".
+            owner.determiner = draft.determiner
+            return owner
+        if owner:
+            draft.relate("belongs", owner.frozen())
         self._of(draft)
         return draft
+
+    def _owner(self) -> Draft | None:
+        """The red sofa, in "the red sofa's pillow"."""
+        ahead = self._past_modifiers(0, "name", "room")
+        if not self.sees("owner", ahead=ahead):
+            return None
+        owner, run = Draft(), self.tokens[self.at : self.at + ahead + 1]
+        self.at += len(run)
+        self._fill(owner, run[:-1], run[-1])
+        return owner
+
+    def _past_modifiers(self, ahead: int, *others: str) -> int:
+        while self.sees(*_MODIFIERS, *others, ahead=ahead):
+            ahead += 1
+        return ahead
 
     def _run(self, determined: bool) -> list[Token]:
         """The tokens from here that could all be one noun phrase."""
@@ -152,6 +175,12 @@ class NounReader:
             self.tokens.insert(self.at, Token("ordinal", str(rank), ""))
 
     def _of(self, draft: Draft) -> None:
+        # "The pillow for the bed" is the bed's, while "a pillow for the bed" is wanted for it.
+        links = self.sees("link:of") or (self.sees("link:for") and draft.determiner != "any")
+        if links and self.sees("determiner:the", "determiner:my", ahead=1):
+            owner = self.peek(self._past_modifiers(2))
+            if owner.tag == "name" and go_together(draft.name, owner.text):
+                self.tokens[self.at] = Token("relation", "belongs", self.peek().text)
         if not self.sees("link:of"):
             return
         if draft.head in ("one", "collective"):  # "One of the chairs", "a row of chairs".

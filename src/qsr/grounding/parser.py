@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import get_args
 
 from qsr.grounding.drafts import IT, Draft, inverted, same_name, tidied
+from qsr.grounding.facts import read_fact
 from qsr.grounding.predicates import PredicateReader
 from qsr.grounding.program import Ask, Kind, Program, Relation, Thing
 from qsr.grounding.requests import Request, read_request
@@ -23,7 +24,8 @@ def parse(text: str, wordlist: Wordlist) -> Program:
     # "There are sparks" names no thing: it is a plight, and the need is for whatever deals with it.
     if tokens[:1] and tokens[0].value == "there" and not any(token.is_name for token in tokens):
         return Program("which", Thing(purpose=text), any=True)
-    return _Discourse(read_request(tokens)).read()
+    fact, tokens = read_fact(tokens)
+    return replace(_Discourse(read_request(tokens)).read(), fact=fact)
 
 
 class _Discourse(PredicateReader):

@@ -1,4 +1,4 @@
-"""Relations to the building: rooms, floor, ceiling, walls and corners."""
+"""Relations to the building (rooms, floor, ceiling, walls, corners), and others that are not of two boxes."""
 
 import re
 from collections.abc import Callable
@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from qsr.geometry.arrays import Floats, Ints
+from qsr.grounding.belonging import is_built_in, weigh_belonging
 from qsr.grounding.index import SceneIndex
 from qsr.grounding.labels import Fit
 from qsr.grounding.layout import Layout, centers, length, partners, sizes
@@ -43,6 +44,8 @@ class Placement:
                 kind="lowest" if (surface == "floor") == (kind == "nearest") else "highest",
                 anchors=(),
             )
+        if kind == "belongs" and (anchor.is_room or anchor.name == "me"):
+            return replace(relation, kind="in" if anchor.is_room else "near")
         if kind in _AS_ORDER and (anchor.is_room or (anchor.name == "me" and speaker.heading is None)):
             return replace(relation, kind=_AS_ORDER[kind], anchors=())
         return relation
@@ -55,6 +58,12 @@ class Placement:
         elif anchor.is_room and relation.kind in ("in", "on") and self._can_place(anchor):
             self._weigh_room(solution, relation, anchor)
             return True
+        elif relation.kind == "belongs":
+            weigh_belonging(solution, relation, self._solve(anchor), self._index)
+            return True
+        elif self._is_unmapped_part(solution, relation):
+            solution.unchecked.append(" ".join([*anchor.attributes, anchor.name]))
+            return True
         elif (name := self._surface(anchor)) and relation.kind in _CLOSE:
             truth = self._on_surface(solution, name)
         else:
@@ -65,6 +74,15 @@ class Placement:
         decisive = name == "floor" and relation.kind == "on"
         solution.checks.append(Check(relation, truth > (0.02 if decisive else 0.3), decisive=decisive))
         return True
+
+    def _is_unmapped_part(self, solution: Solution, relation: Relation) -> bool:
+        if not is_built_in(self._index.vocabulary, solution.thing.name, relation):
+            return False
+        parts = self._solve(Thing(relation.anchors[0].name))
+        boxes, others = (self._index.boxes(s.rows[s.is_named(Fit.PLAINER)]) for s in (solution, parts))
+        if not (len(boxes) and len(others)):
+            return True
+        return bool(Pairs(boxes[:, None], others[partners(boxes, others)]).gap.min() > 0.2)
 
     def could_be_mapped(self, thing: Thing, alone: bool) -> bool:
         """Whether the lack of such a thing tells against a description; `alone` if it has no other anchor."""

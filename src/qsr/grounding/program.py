@@ -9,6 +9,7 @@ Kind = Literal[
     # Between a thing and one anchor; "between" takes two, or one plural.
     "on", "under", "above", "below", "in", "next_to", "near", "far", "against", "between", "opposite",
     "facing", "left", "right", "front", "behind", "supports", "has", "middle_of", "end_of", "corner_of",
+    "belongs",
     # The first, or the `rank`th, of its kind by distance from the anchor.
     "nearest", "farthest",
     # Without an anchor: where it is in its room.
@@ -62,5 +63,7 @@ class Program:
     """Other things that were spoken of, which are probably close by."""
     unread: tuple[str, ...] = ()
     """Words that may matter and were not understood."""
+    fact: str = ""
+    """What is asked of the target: material, pattern, shape, use, description, or whether it is "heavy"."""
     foreign: bool = False
     """Much of it is not English, so whatever was understood may be chance."""

@@ -10,7 +10,9 @@ from qsr.grounding.meaning import Meaning
 from qsr.grounding.program import Thing
 from qsr.grounding.solution import FITS, Calibration, Check, Solution
 from qsr.grounding.tokens import stand_ins
+from qsr.grounding.traits import own_text, trait
 from qsr.scene.colors import COLOR_WORDS
+from qsr.scene.records import SceneObject
 from qsr.scene.words import split_words
 
 _MOST_DESCRIPTIONS = 500
@@ -29,9 +31,7 @@ class Retriever:
         aptness: Floats = self._meaning.serves(need, list(fits)) if need and fits else np.zeros(len(fits))
         aptness = aptness if need == thing.purpose else 1 - aptness
         # A purpose picks the things, unless they are named: then it picks among them, if any has it.
-        term = self._index.vocabulary.find(thing.name)
-        is_vague = not thing.name or (term is not None and term.role == "category")
-        picks = bool(need) and (is_vague or bool((aptness >= 0.5).any()))
+        picks = bool(need) and (self._is_vague(thing) or bool((aptness >= 0.5).any()))
         if picks:
             fits = {
                 label: fit
@@ -111,7 +111,7 @@ class Retriever:
             truth, lean, allowed = color_evidence(words, colors)
             if prefix:
                 truth, lean, allowed = 1.0 * (truth < 0.95), -lean, 1.0 * (truth < 0.95)
-            stated = self._mentions(solution, words[0]) * (not prefix)
+            stated = np.max([self._mentions(solution, word) for word in words], axis=0) * (not prefix)
             truth, lean = np.maximum(truth * known, stated), lean * known
             solution.weigh("color.truth", np.log(0.02 + np.where(known, truth, 0.3 + 0.7 * stated)))
             solution.weigh("color.lean", lean)
@@ -119,32 +119,42 @@ class Retriever:
             solution.checks.append(Check(prefix + " and ".join(words), holds))
 
     def _attribute(self, solution: Solution, word: str, denied: bool) -> None:
-        if word in SHAPE_WORDS and solution.thing.name:
-            fit = np.maximum(
-                shape_fit(word, self._index.boxes(solution.rows)), self._mentions(solution, word)
-            )
+        thing, about = solution.thing, "not " * denied + word
+        own = np.full(len(solution.rows), np.nan)
+        own[:_MOST_DESCRIPTIONS] = np.array([trait(item, word) for item in self._items(solution)], float)
+        known, refuted = ~np.isnan(own), own == denied
+        stated = np.where(known, own, self._mentions(solution, word))
+        if word in SHAPE_WORDS and thing.name:
+            fit = np.where(known, own, np.maximum(shape_fit(word, self._index.boxes(solution.rows)), stated))
             solution.weigh(f"shape.{word}", 1 - fit if denied else fit)
+            solution.weigh("stated", 3 * (known & ~refuted))
+            solution.checks += [Check(about, ~refuted)] * bool(known.any())
             return
-        usual = self._meaning.has_property(word, solution.labels)[solution.label_of]
-        stated = self._mentions(solution, word)
-        truth = 1 - np.maximum(usual, stated) if denied else np.maximum(usual, stated)
+        usual = self._meaning.has_property(word, solution.labels, surely=denied)[solution.label_of]
+        truth = np.where(known, own, np.maximum(usual, stated))
+        truth = 1 - truth if denied else truth
         solution.weigh("stated", 3 * stated * (-1 if denied else 1))
         solution.weigh("usual", truth)
-        if not solution.thing.name and (
-            word in self._meaning.property_words or not (solution.thing.purpose or solution.thing.relations)
-        ):
+        is_property = word in self._meaning.property_words
+        if not thing.name and (is_property or not (thing.purpose or thing.relations)):
             # With no name to go by the word picks the things; beside a purpose it only rules some out.
-            solution.checks.append(
-                Check("not " * denied + word, truth > (0.25 if solution.thing.purpose or denied else 0.75))
-            )
-        elif not (truth > 0.75).any():
-            solution.unchecked.append("not " * denied + word)
+            solution.checks.append(Check(about, truth > (0.25 if thing.purpose or denied else 0.75)))
+            return
+        # Any chair may be unlike its kind, but "soft furniture" is asked to tell kinds apart.
+        refuted |= (truth == 0) & is_property & self._is_vague(thing)
+        solution.checks += [Check(about, ~refuted)] * bool((known | refuted).any())
+        solution.unchecked += [about] * (not (truth > 0.75).any())
+
+    def _is_vague(self, thing: Thing) -> bool:
+        term = self._index.vocabulary.find(thing.name)
+        return not thing.name or (term is not None and term.role == "category")
+
+    def _items(self, solution: Solution) -> list[SceneObject]:
+        return [self._index.objects[row] for row in solution.rows[:_MOST_DESCRIPTIONS].tolist()]
 
     def _mentions(self, solution: Solution, word: str) -> Floats:
         """1 for each object whose own text has the word."""
         stated = np.zeros(len(solution.rows))
-        for at, row in enumerate(solution.rows[:_MOST_DESCRIPTIONS].tolist()):
-            item = self._index.objects[row]
-            text = " ".join([item.label, item.description, *item.attributes.values()]).casefold()
+        for at, text in enumerate(map(own_text, self._items(solution))):
             stated[at] = word in text and word in split_words(text)
         return stated

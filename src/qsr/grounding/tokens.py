@@ -15,12 +15,15 @@ if TYPE_CHECKING:
     from spellchecker import SpellChecker
 
 _PIECES = re.compile(r"([.!?;\n]+)|([,:()]|\s-+\s)|([^.!?;\n,:()]+?(?=[.!?;\n,:()]|\s-+\s|$))")
+_POSSESSIVE = re.compile(r"([^\W_]+)['\u2019]s\b")
 _LONGEST_PHRASE = 7
+_EVERYDAY = 3000
+"""The count in the spelling dictionary from which a short word is surely English."""
 
 
 class Token(NamedTuple):
     tag: str
-    """A section of the lexicon, or name, unknown, foreign, comma or stop."""
+    """A section of the lexicon, or name, owner (a name with "'s"), unknown, foreign, comma or stop."""
     value: str
     text: str
     is_name: bool = False
@@ -45,10 +48,13 @@ def tokenize(text: str, wordlist: Wordlist) -> list[Token]:
             tokens.append(Token("stop" if stop else "comma", "", stop or comma))
             continue
         words = [_mended(word, wordlist) for word in split_words(phrase)]
+        owners = {f"{word}s" for word in _POSSESSIVE.findall(phrase.casefold())}
         while words:
             token = _longest_phrase(words, wordlist)
-            tokens.append(token)
             words = words[token.text.count(" ") + 1 :]
+            if token.tag == "name" and token.text.split()[-1] in owners and _begins_noun(words, wordlist):
+                token = Token("owner", token.text[:-1], token.text[:-1], True)
+            tokens.append(token)
     return tokens
 
 
@@ -58,7 +64,10 @@ def is_foreign(tokens: list[Token]) -> bool:
     foreign = sum(token.tag == "foreign" for token in words)
     # Other languages' articles pass for rare English words.
     short = sum(
-        token.tag in ("unknown", "foreign") and token.text.isalpha() and len(token.text) < 4
+        token.tag in ("unknown", "foreign")
+        and token.text.isalpha()
+        and len(token.text) < 4
+        and (len(token.text) < 3 or _english()[token.text] < _EVERYDAY)
         for token in words
     )
     return max(foreign, short, (foreign + short + 1) // 2) >= max(2, len(words) / 4)
@@ -95,6 +104,16 @@ def _longest_phrase(words: list[str], wordlist: Wordlist) -> Token:
         if is_name:
             return Token("name", text, text, True)
     return Token("unknown" if words[0].isdigit() or words[0] in _english() else "foreign", words[0], words[0])
+
+
+def _begins_noun(words: list[str], wordlist: Wordlist) -> bool:
+    """Whether a name comes next, so that "the lamp's on the desk" has no owner."""
+    while words:
+        token = _longest_phrase(words, wordlist)
+        if token.tag not in ("attribute", "order") and token.value not in ("left", "right"):
+            return token.tag == "name"
+        words = words[token.text.count(" ") + 1 :]
+    return False
 
 
 def _mended(word: str, wordlist: Wordlist) -> str:

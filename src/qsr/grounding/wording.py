@@ -11,8 +11,10 @@ from qsr.grounding.ordering import along
 from qsr.grounding.program import Relation, Thing
 from qsr.grounding.relations import Pairs
 from qsr.grounding.solution import FITS, Check, Solution
+from qsr.grounding.traits import instead, palette, trait
 from qsr.grounding.viewing import Speaker
 from qsr.scene.colors import COLOR_WORDS, color_name
+from qsr.scene.properties import PROPERTY_WORDS
 from qsr.scene.records import SceneObject
 
 LISTED = 3
@@ -24,6 +26,7 @@ _PHRASES = {
     "front": "in front of",
     "supports": "holding",
     "has": "with",
+    "belongs": "belonging to",
     "middle_of": "at the middle of",
     "end_of": "at the end of",
     "corner_of": "at a corner of",
@@ -106,10 +109,10 @@ def finding(check: Check, solution: Solution, at: int, index: SceneIndex) -> str
     holds, item = bool(check.holds[at]), index.objects[solution.rows[at]]
     if isinstance(check.about, str):
         if check.about.rpartition(" ")[2] not in COLOR_WORDS:
-            return f"it is {check.about}" if holds else f"it is not known to be {check.about}"
+            return _of_nature(check.about, holds, item)
         if holds and not item.color:
             return f"it is described as {check.about}"
-        return f"it is {color_name(item.color)}" if item.color else "its colour is not known"
+        return f"it is {palette(item)}" if item.color else "its colour is not known"
     if check.missing:
         return f"there is no {check.missing.name or described(check.missing)}"
     name = ""
@@ -126,8 +129,20 @@ def finding(check: Check, solution: Solution, at: int, index: SceneIndex) -> str
             )
     elif not holds and check.about.anchors[:1] and check.about.anchors[0].is_room and item.room:
         return f"it is in {_room(item.room)}"
+    if check.about.kind == "belongs" and name:
+        return f"it {'belongs' if holds != check.about.negated else 'does not belong'} to {name}"
     phrase = related(check.about, name)
     return f"it is {phrase}" if holds else f"it is {f'not {phrase}'.removeprefix('not not ')}"
+
+
+def _of_nature(about: str, holds: bool, item: SceneObject) -> str:
+    """Only the object's own attributes say that it is so; its kind says that it may be."""
+    word = about.removeprefix("not ")
+    if (known := trait(item, word)) is not None:
+        return f"it is {word if known else instead(item, word)}"
+    if not holds:
+        return f"it is not known to be {about}"
+    return f"its kind may be {about}" if word in PROPERTY_WORDS else f"it is {about}"
 
 
 def first_failure(solution: Solution, at: int) -> Check | None:

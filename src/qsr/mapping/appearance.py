@@ -13,6 +13,10 @@ _ALIKE = 14.0
 _SECOND_SHARE = 0.15
 _OTHER_HUE = 25.0
 _SHADOW = 14.0
+_LEAST_AREA = 0.03
+"""Square metres. Too much of a smaller thing is rim, which takes the colour of what is behind it."""
+_OF_SURROUNDINGS = ("gray", "brown")
+"""As a second colour, these are often white in shade or a bit of table or floor."""
 _LEAST_TOP = 0.3
 """Metres across. A narrower outline has too few surfels to show its corners."""
 
@@ -34,10 +38,11 @@ def colors_of(piece: Piece) -> list[Color]:
     tints = lab[:, 1:] / (lab[:, :1] + 12) * 37
     crowds = crowds * (np.linalg.norm(tints - tints[modes[0]], axis=1) > _OTHER_HUE) * ~alike[modes[0]]
     crowds = crowds * (lab[:, 0] > _SHADOW)
-    if crowds.max() >= _SECOND_SHARE * len(colors):
+    if crowds.max() >= _SECOND_SHARE * len(colors) and piece.area > _LEAST_AREA:
         modes.append(int(crowds.argmax()))
     found = [tuple(round(value) for value in np.median(colors[alike[at]], axis=0).tolist()) for at in modes]
-    return found[: len(set(map(color_name, found)))]
+    first, last = color_name(found[0]), color_name(found[-1])
+    return found[:1] if last in (first, *_OF_SURROUNDINGS) else found
 
 
 def shape_of(piece: Piece) -> str:

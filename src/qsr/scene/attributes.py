@@ -29,11 +29,10 @@ def materials_in(known: Mapping[str, float]) -> list[str]:
 
 
 def usual_attribute(vocabulary: Vocabulary, term: Term, *, with_material: bool) -> dict[str, str]:
-    """Such as `usual for vase: ceramic or glass, fragile, portable; use: hold flowers`."""
+    """Such as `usual for vase: ceramic or glass, fragile, portable, used to hold flowers`."""
     known = kind_nature(vocabulary, term)
     materials = materials_in(known)
     words = [" or ".join(materials)] * (with_material and len(materials) in (1, 2))
     words += [word for word in _WORTH_SAYING if known.get(word) == 1]
-    uses = [f"use: {use}" for use in vocabulary.inherited(term, "uses")][:1]
-    text = "; ".join(filter(None, [", ".join(words), *uses]))
-    return {USUAL + term.name: text} if text else {}
+    words += [f"used to {use}" for use in vocabulary.inherited(term, "uses")][:1]
+    return {USUAL + term.name: ", ".join(words)} if words else {}

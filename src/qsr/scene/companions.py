@@ -1,13 +1,13 @@
 """Which neighbour an object belongs to: a pillow to its sofa, a chair to its table."""
 
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 
 from qsr.scene.extents import object_corners
 from qsr.scene.records import SceneObject
-from qsr.scene.vocabulary import Vocabulary
+from qsr.scene.vocabulary import Vocabulary, load_vocabulary
 
 # A kind, the kinds that it may belong to, and how many metres its centre may be from their box.
 # Model-labelled. The first row that fits a pair counts.
@@ -47,6 +47,16 @@ def reach_between(vocabulary: Vocabulary, label: str, owner: str) -> float:
         if vocabulary.is_a(name, kind) and any(vocabulary.is_a(owner, o) for o in owners.split("|")):
             return reach
     return 0.0
+
+
+def go_together(name: str, owner: str) -> bool:
+    """Whether things of the first name, in the built-in vocabulary, may belong to one of the second."""
+    return reach_between(_built_in(), name, owner) > 0
+
+
+@cache
+def _built_in() -> Vocabulary:
+    return load_vocabulary()
 
 
 def owner_of(

@@ -89,6 +89,12 @@ def property_named(word: str) -> str:
     return _BY_KEY.get(key, key)
 
 
+def contraries(name: str) -> set[str]:
+    """The properties that a thing with this one lacks, unless it is said to have them too."""
+    groups = (*_OPPOSITES, MATERIALS, PATTERNS)
+    return {other for group in groups if name in group for other in group} - {name}
+
+
 def nature(listed: Mapping[str, int]) -> dict[str, float]:
     """1 for what is usual and 0 for what is contrary, from a kind's `Vocabulary.inherited` properties."""
     known: dict[str, float] = {}
@@ -97,8 +103,8 @@ def nature(listed: Mapping[str, int]) -> dict[str, float]:
         stated = {property_named(word) for word, steps in listed.items() if steps == level}
         stated = {name for name in stated if known.get(name, 1)}
         stated |= {implied for name in stated for implied in _IMPLIED.get(name, ())}
-        denied = {b for pair in _OPPOSITES for a, b in (pair, pair[::-1]) if a in stated}
-        if stated & {*MATERIALS, "natural", "edible"}:
+        denied = {other for name in stated for other in contraries(name)}
+        if stated & {"natural", "edible"}:
             denied.update(MATERIALS)
         known = dict.fromkeys(denied, 0.0) | dict.fromkeys(stated, 1.0) | known
     if not known:
