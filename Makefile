@@ -30,7 +30,7 @@ lint: .venv/.dev
 .venv/.setup: pyproject.toml
 	[ -x .venv/bin/pip ] || $(PYTHON) -m venv .venv
 	.venv/bin/pip install '$(TORCH)'
-	.venv/bin/pip install -e '.[sim]'
+	.venv/bin/pip install -e '.[sim,export]'
 	$(call open3d_libraries,.venv)
 	touch $@
 

@@ -17,8 +17,9 @@ ODD = '=1+1 <b>&"é杯\nend_header\x07'
 OBJECTS = [
     {"id": 3, "label": "table", "center": (0, 0, 0.4), "size": (1.2, 0.8, 0.8), "room": "kitchen"},
     {"id": "007", "label": ODD, "center": (-0.2, 0, 0.85), "size": (0.1, 0.1, 0.1), "room": "kitchen"}
-    | {"color": (255, 0, 16), "attributes": {"material": " @steel", "label": "x"}},
-    {"id": 9, "label": "chair", "center": (1, 0, 0.4), "size": (0.5, 0.5, 0.8)},
+    | {"color": (255, 0, 16), "attributes": {"material": " @steel", "label": "x;=2"}},
+    {"id": 9, "label": "chair", "center": (1, 0, 0.4), "size": (0.5, 0.5, 0.8)}
+    | {"attributes": {"belongs to": "table (id 3)", "usual for chair": "movable"}},
     {"id": 10, "label": "lamp", "center": (0.3, 0, 2), "size": (0.3, 0.3, 0.3)},
     {"id": 11, "label": "dock", "center": (8, 0, 0)},
 ]
@@ -68,6 +69,7 @@ def test_relations_do_not_depend_on_which_way_is_up(turn):
         ("object:007", "on", "object:3"),
         ("object:10", "above", "object:3"),
         ("object:9", "next_to", "object:3"),
+        ("object:9", "belongs_to", "object:3"),
         ("object:3", "in_room", "room:kitchen"),
     }
     assert "object:11" not in json.dumps(edges)
@@ -84,6 +86,7 @@ def test_json_and_graphml_hold_one_graph(tmp_path):
     assert nodes.keys() == set(graph) and len(root.findall(".//{*}edge")) == len(graph.edges)
     assert nodes["object:007"]["label"] == ODD.replace("\x07", r"\x07")
     assert nodes["object:007"]["attribute:material"] == " @steel"
+    assert nodes["object:9"]["usual"] == "movable"
 
 
 def test_csv_holds_no_formula(tmp_path):
@@ -91,6 +94,7 @@ def test_csv_holds_no_formula(tmp_path):
     with (tmp_path / "a.csv").open(encoding="utf-8-sig", newline="") as file:
         row = list(csv.DictReader(file, quoting=csv.QUOTE_NONNUMERIC))[1]
     assert (row["label"], row["attribute:material"]) == (f"'{ODD}", "' @steel")
+    assert row["attribute:label"] == "x;'=2"
     assert (row["id"], row["object_id"], row["center_x"], row["color"]) == ("007", 12, -0.2, "#ff0010")
 
 

@@ -21,7 +21,7 @@ class Points:
     colors: Image | None = None
     """(N, 3) sRGB."""
     ids: Ints | None = None
-    """(N,) values of `object_id`."""
+    """(N,) object numbers; from a file, its `true_id`."""
 
     def __len__(self) -> int:
         return len(self.positions)

@@ -113,7 +113,7 @@ def _compressed(file: IO[bytes], header: Header) -> Iterator[Table]:
 def _points(table: Table) -> Points:
     with np.errstate(invalid="ignore"):
         positions = np.column_stack([table[axis] for axis in "xyz"]).astype(float)
-        ids = table["object_id"].astype(np.int64) if "object_id" in (table.dtype.names or ()) else None
+        ids = table["true_id"].astype(np.int64) if "true_id" in (table.dtype.names or ()) else None
         points = Points(positions, _colors(table), ids)
     return points.take(np.flatnonzero((np.abs(positions) < _FARTHEST).all(axis=1)))
 

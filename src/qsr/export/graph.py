@@ -14,12 +14,14 @@ from qsr.export.table import flat_fields
 from qsr.grounding.index import SceneIndex
 from qsr.grounding.layout import centers, length, sizes
 from qsr.grounding.relations import Pairs
+from qsr.scene.attributes import BELONGS
 from qsr.scene.scene_map import SceneMap
 from qsr.scene.vocabulary import load_vocabulary
 
-_RELATIONS = {"in": 0.95, "on": 0.6, "above": 0.7, "next_to": 0.85}
+_RELATIONS = {"in": 0.95, "on": 0.85, "above": 0.7, "next_to": 0.85}
 """With the least truth of each; a pair gets the first that holds. Left and right need a viewer."""
 _NEIGHBOURS = 24
+_OWNER = re.compile(r"\(id (.+)\)$")
 _NOT_XML = re.compile("[^\t\n\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
@@ -35,9 +37,14 @@ def scene_graph(scene: SceneMap) -> dict[str, Any]:
         nodes.append(identity | item.model_dump(mode="json", exclude={"id"}))
         if item.room:
             edges.append({"source": node, "target": f"room:{item.room}", "relation": "in_room", "score": 1.0})
+        owner_id = _OWNER.search(item.attributes.get(BELONGS, ""))
+        if owner_id and (owner := scene.get(owner_id[1])):
+            edges.append(
+                {"source": node, "target": f"object:{owner.id}", "relation": "belongs_to", "score": 1.0}
+            )
     about = {"frame": scene.frame, "up": list(scene.up), "revision": scene.revision}
     edges += _spatial_edges(scene)
-    return {"directed": True, "multigraph": False, "graph": about, "nodes": nodes, "edges": edges}
+    return {"directed": True, "multigraph": True, "graph": about, "nodes": nodes, "edges": edges}
 
 
 def _spatial_edges(scene: SceneMap) -> Iterator[dict[str, Any]]:
@@ -75,13 +82,13 @@ def write_graphml(file: IO[bytes], scene: SceneMap) -> None:
     except ImportError:
         raise MissingExtraError("GraphML", "export") from None
     plain = scene_graph(scene)
-    graph = networkx.DiGraph(**_for_xml(plain["graph"] | {"up": " ".join(map(str, scene.up))}))
+    graph = networkx.MultiDiGraph(**_for_xml(plain["graph"] | {"up": " ".join(map(str, scene.up))}))
     for node in plain["nodes"]:
         # A key has one type in GraphML, and ids may be text.
         fields = _for_xml(flat_fields(node | ({"map_id": str(node["map_id"])} if "map_id" in node else {})))
         graph.add_nodes_from([(fields.pop("id"), fields)])
-    for edge in map(_for_xml, plain["edges"]):
-        graph.add_edge(edge.pop("source"), edge.pop("target"), **edge)
+    for key, edge in enumerate(map(_for_xml, plain["edges"])):
+        graph.add_edge(edge.pop("source"), edge.pop("target"), key, **edge)
     networkx.write_graphml_xml(graph, file)
 
 

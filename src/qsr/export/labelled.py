@@ -99,7 +99,7 @@ def label_cloud(
         if not share:
             raise InputError(f"no point of the cloud lies on anything in the map. {hint}")
         if len(mapped.points):
-            _log.warning("Only %.0f%% of the cloud lies on anything in the map. %s", 100 * share, hint)
+            _log.warning("Only %.1f%% of the cloud lies on anything in the map. %s", 100 * share, hint)
     return LabelledCloud(mapped.objects, points, ids, file)
 
 

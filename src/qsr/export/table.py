@@ -2,15 +2,18 @@
 
 import csv
 import io
+import re
 from typing import IO, Any
 
 from qsr.export.legend import numbered
+from qsr.scene.attributes import USUAL
 from qsr.scene.scene_map import SceneMap
 
 _AXES = {"center": "xyz", "size": "xyz", "orientation": "xyzw"}
 _FIRST = ["id", "object_id", "label", "description", "room", "confidence", "color"]
 _FIRST += [f"{name}_{axis}" for name, axes in _AXES.items() for axis in axes]
-_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+# A spreadsheet that splits at semicolons or tabs starts a cell there, quoted or not.
+_FORMULA = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[\s"]*[-=+@\uff1d\uff0b\uff0d\uff20])')
 
 
 def flat_fields(fields: dict[str, Any]) -> dict[str, Any]:
@@ -24,7 +27,9 @@ def flat_fields(fields: dict[str, Any]) -> dict[str, Any]:
         elif name == "color":
             flat[name] = f"#{bytes(value).hex()}"
         elif name == "attributes":
-            flat |= {f"attribute:{key}": text for key, text in value.items()}
+            # One column for what is usual, and not one for each kind of thing.
+            own = USUAL + fields["label"]
+            flat |= {"usual" if key == own else f"attribute:{key}": text for key, text in value.items()}
         elif isinstance(value, dict | list):
             flat[name] = ", ".join(map(str, value))
         else:
@@ -38,7 +43,6 @@ def write_csv(file: IO[bytes], scene: SceneMap) -> None:
     ]
     columns = _FIRST + sorted({name for row in rows for name in row}.difference(_FIRST))
     text = io.StringIO()
-    # Quoted, so that a spreadsheet which splits at semicolons finds no cell's start inside a text.
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(columns)
     writer.writerows([_inert(row.get(name, "")) for name in columns] for row in rows)
@@ -46,6 +50,4 @@ def write_csv(file: IO[bytes], scene: SceneMap) -> None:
 
 
 def _inert(value: Any) -> Any:
-    if isinstance(value, str) and (value.lstrip().startswith(_FORMULA_STARTS) or value[:1] in ("\t", "\r")):
-        return f"'{value}"
-    return value
+    return _FORMULA.sub("'", value) if isinstance(value, str) else value
