@@ -8,10 +8,10 @@ from typing import get_args
 
 from qsr.grounding.drafts import IT, Draft, inverted, same_name, tidied
 from qsr.grounding.facts import read_fact
-from qsr.grounding.predicates import PredicateReader
 from qsr.grounding.program import Ask, Kind, Program, Relation, Thing
 from qsr.grounding.requests import Request, read_request
 from qsr.grounding.tokens import Token, Wordlist, is_foreign, tokenize
+from qsr.grounding.view_phrases import ViewReader
 
 _ASKS: dict[str, Ask] = {ask: ask for ask in get_args(Ask)}
 _BESIDE: dict[str, Kind] = {"leftmost": "left", "rightmost": "right", "frontmost": "front"}
@@ -28,7 +28,7 @@ def parse(text: str, wordlist: Wordlist) -> Program:
     return replace(_Discourse(read_request(tokens)).read(), fact=fact)
 
 
-class _Discourse(PredicateReader):
+class _Discourse(ViewReader):
     """The first subject is the target. Later clauses add to it, directly or from another thing's side."""
 
     def __init__(self, request: Request) -> None:
@@ -41,8 +41,6 @@ class _Discourse(PredicateReader):
         self._renames = False
         self._mentioned: list[str] = []
         self._others: list[Draft] = []
-        self._facing: Thing | None = None
-        self._standing: Thing | None = None
         self._origin: Thing | None = None
 
     def read(self) -> Program:
@@ -151,9 +149,8 @@ class _Discourse(PredicateReader):
         if not self._has_target:
             self._stated |= noun.head == "it"
             if noun.determiner == "my" and self.sees("link:be") and self.sees("unknown", ahead=1):
-                noun = Draft(
-                    head="something", purpose=f"my {noun.name} {self._rest()}"
-                )  # "My phone is dead".
+                # "My phone is dead".
+                noun = Draft(head="something", purpose=f"my {noun.name} {self._rest()}")
             noun.absorb(self._target)
             self._target, self._has_target = noun, True
         elif not is_new and (noun.head != "name" or not self._target.name or self._is_target(noun.frozen())):
@@ -214,40 +211,6 @@ class _Discourse(PredicateReader):
             return noun
         self.at = start
         return None
-
-    def _view(self, subject: Draft | None) -> bool:
-        """Reads "facing the bed" as the speaker's view, unless it follows a noun that faces the bed."""
-        speaker = subject is None or self.sees(
-            "comma", "pronoun:me", "filler:modal", "filler:polite", ahead=-1
-        )
-        speaker = speaker or (self.sees("link:be", ahead=-1) and self.sees("pronoun:me", ahead=-2))
-        if self.sees("pronoun:me") and subject is None:
-            return bool(self.take())
-        if not (speaker or self.peek().text.startswith(("you", "with", "seen", "viewed"))):
-            return False
-        if not (token := self.take("view", *["link:from"] * (subject is None))):
-            return False
-        if token.value == "entering":
-            self._standing = Thing("door")
-            self.skip("relation", "filler")
-            self.noun()
-            return True
-        self.skip("filler:degree")
-        in_front = self.sees("relation:in") and self.sees("place:front", ahead=1)
-        self.skip("relation", "link:to", "link:from")
-        side = ""
-        if self.sees("determiner") and self.sees("place", ahead=1) and self.sees("link:of", ahead=2):
-            self.take()
-        if self.sees("place") and self.sees("link:of", ahead=1):
-            side, self.at = self.peek().value, self.at + 2
-        if (noun := self.noun()) and noun.head != "abstract":
-            if self.sees("having"):
-                self.predicate(noun, 1)
-            if token.value == "facing" or in_front or side == "end":
-                self._facing = self._facing or noun.frozen()
-            else:
-                self._standing = noun.frozen()
-        return True
 
     def _exclusion(self) -> bool:
         if not self.sees("except") and not (
