@@ -1,5 +1,6 @@
 """`qsr query`: ask a map about its objects."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -28,6 +29,12 @@ def query(
     ] = None,
     more_ids: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="ID")] = None,
     as_json: AsJson = False,
+    photo: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Find the thing in the middle of this photo; TEXT narrows the search."
+        ),
+    ] = None,
     viewpoint: Annotated[
         tuple[float, float, float] | None,
         typer.Option(metavar="X Y Z", help='Where you are, for "the nearest chair".'),
@@ -50,10 +57,13 @@ def query(
     from qsr.scene.store import open_map
 
     # An option takes a fixed number of values, so the later ids of "--among 3 7" arrive as arguments.
+    if photo and among and text and text.isdecimal():
+        among.append(text)  # With no question, the second id takes its place.
+        text = None
     if more_ids and not among:
         hint = "; a heading goes after --heading" * (viewpoint is not None)
         raise InputError(f'put the question in quotes: "{text} {" ".join(more_ids)}"{hint}')
-    if among and text is None:
+    if among and text is None and photo is None:
         raise InputError("--among needs a question")
     if heading is not None and viewpoint is None:
         raise InputError("--heading needs --viewpoint")
@@ -62,8 +72,8 @@ def query(
         settings, assignments, vocabulary, llm_url=llm_url, llm_model=llm_model, llm_mode=llm_mode
     )
     scene, grounder = open_map(path), chosen.grounder()
-    if text is None:
+    if text is None and photo is None:
         converse(grounder, scene, pose, as_json=as_json)
     else:
         ids = [*among, *(more_ids or ())] if among else None
-        print_answer(grounder.ask(scene, text, viewpoint=pose, among=ids), as_json=as_json)
+        print_answer(grounder.ask(scene, text or "", photo=photo, viewpoint=pose, among=ids), as_json=as_json)

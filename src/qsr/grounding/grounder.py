@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qsr.errors import InputError, LlmError
+from qsr.errors import InputError, LlmError, MapError, ModelError
 from qsr.geometry.arrays import Ints
 from qsr.grounding import past, tokens
 from qsr.grounding.answer import Answer
+from qsr.grounding.appearance_words import look_asked
 from qsr.grounding.choosing import choose
 from qsr.grounding.index import SceneIndex
 from qsr.grounding.layout import unit
@@ -34,6 +35,8 @@ from qsr.scene.words import split_words
 
 if TYPE_CHECKING:
     from qsr.grounding.llm import LlmReader
+    from qsr.grounding.visual import VisualSearch
+    from qsr.models.pictures import Photo
 
 LONGEST_QUESTION = 1000
 """In characters."""
@@ -58,6 +61,8 @@ class Grounder:
         self._index: SceneIndex | None = None
         self._knowledge: tuple[Terms, Vocabulary, Meaning] | None = None
         self._lock = threading.Lock()
+        self._visual: VisualSearch | None = None
+        self._loading = threading.Lock()
         self._llm: LlmReader | None = None
         if self._settings.llm_url:
             from qsr.grounding import llm
@@ -75,8 +80,9 @@ class Grounder:
     def ask(
         self,
         scene: SceneMap,
-        text: str,
+        text: str = "",
         *,
+        photo: "Photo | None" = None,
         viewpoint: Iterable[float] | None = None,
         among: Iterable[ObjectId] | None = None,
     ) -> Answer:
@@ -84,32 +90,74 @@ class Grounder:
 
         `viewpoint` is the asker's x, y, z in the map's frame, and optionally their yaw about up, in radians.
         `among` limits the answer to these ids, such as those of an `ambiguous` answer.
+        `photo` is a file, its bytes or an RGB array of the thing to find; `text` then narrows the search.
         """
         pose = None if viewpoint is None else _checked_viewpoint(viewpoint)
         given = None if among is None else _checked_ids(among)
         if len(text) > LONGEST_QUESTION:
             reply = f"That is {len(text):,} characters long. Please ask in {LONGEST_QUESTION:,} or fewer."
             return Answer("not_found", reply, scene.frame, scene.revision)
-        if question := read_past(text):
+        if photo is None and (question := read_past(text)):
             return past.recall(
                 scene, question, given, lambda of, what, ids: self._answer(of, what, pose, ids, of is scene)
             )
         # Follows merges, and drops the objects that have gone since an earlier answer.
         ids = None if given is None else {item.id for item in map(scene.get, given) if item is not None}
-        return _with_problem(past.with_age(self._ask_of_present(scene, text, pose, ids), scene), scene)
+        if photo is None:
+            answer = self._ask_of_present(scene, text, pose, ids)
+        else:
+            answer = self._ask_by_photo(scene, photo, text, pose, ids)
+        return _with_problem(past.with_age(answer, scene), scene)
+
+    def _ask_by_photo(
+        self,
+        scene: SceneMap,
+        photo: "Photo",
+        text: str,
+        pose: tuple[float, ...] | None,
+        ids: set[ObjectId] | None,
+    ) -> Answer:
+        from qsr.models.pictures import read_photo
+
+        picture, candidates = read_photo(photo), list(scene.objects if ids is None else ids)
+        if text.strip():
+            program = self.solve(scene, text)[0]
+            if program.target != Thing():  # "Where is this?" rules nothing out.
+                said = self._answer(scene, program, pose, ids)
+                if said.status in ("partial", "not_found"):
+                    return said
+                candidates = [match.id for match in said.matches]
+        return self._visual_search().by_photo(scene, picture, candidates)
+
+    def _looked_over(self, scene: SceneMap, answer: Answer, target: Thing, look: str) -> Answer:
+        # With no relation to go by, the surer label is all that put one match before another.
+        ids, history = answer.sure if target.relations else [m.id for m in answer.matches], scene.history
+        if not (self._settings.visual_search and len(ids) > 1 and history and any(map(history.views, ids))):
+            return answer
+        try:
+            return self._visual_search().by_words(scene, answer, ids, target.name, look)
+        except (ModelError, MapError, OSError) as error:
+            return replace(answer, text=f"{answer.text} (I could not compare pictures: {error}.)")
+
+    def _visual_search(self) -> "VisualSearch":
+        from qsr.grounding.visual import VisualSearch
+
+        with self._loading:
+            self._visual = self._visual or VisualSearch(self._models or ModelSettings())
+            return self._visual
 
     def _ask_of_present(
         self, scene: SceneMap, text: str, pose: tuple[float, ...] | None, ids: set[ObjectId] | None
     ) -> Answer:
         if self._llm is None or not text.strip():
-            return self._answer(scene, text, pose, ids)
+            return self._answer(scene, text, pose, ids, said=text)
         try:
             if self._settings.llm_mode == "choose":
                 return choose(self._llm, scene, text, self._answer(scene, text, pose, ids), ids, pose)
             labels = self._labels_for(scene, text)
-            return self._answer(scene, self._llm.write_program(text, labels), pose, ids)
+            return self._answer(scene, self._llm.write_program(text, labels), pose, ids, said=text)
         except LlmError as error:
-            answer = self._answer(scene, text, pose, ids)
+            answer = self._answer(scene, text, pose, ids, said=text)
             return replace(answer, text=f"{answer.text} (This is the built-in answer: {error}.)")
 
     def solve(self, scene: SceneMap, question: str | Program) -> tuple[Program, Solution]:
@@ -127,7 +175,10 @@ class Grounder:
         pose: tuple[float, ...] | None,
         ids: set[ObjectId] | None,
         keep_index: bool = True,
+        said: str = "",
     ) -> Answer:
+        """With `said`, the question's own words, pictures may decide what the map's text cannot."""
+        look = ""
         with self._lock:
             index, meaning = self._prepared(scene, keep_index)
             program, speaker = _read(question, index, meaning), _speaker(pose, index)
@@ -138,9 +189,14 @@ class Grounder:
                 solution = solver.run(program, None if ids is None else _rows(ids, index))
                 origin = solver.solve(program.origin) if program.origin else None
                 verdict = Judge(program, solution, index, speaker).verdict(origin, ids is not None)
+                if said and len(verdict.matches) > 1 and verdict.status in ("ambiguous", "found"):
+                    is_list = index.labels.is_plural(program.target.name)
+                    look = "" if is_list else look_asked(said, program, solution.unchecked)
             degraded = meaning.problem and verdict.status == "not_found" and program.target.purpose
             text = f"{verdict.text} ({meaning.problem})" if degraded else verdict.text
-            return Answer(verdict.status, text, scene.frame, index.revision, verdict.matches, verdict.sure)
+            answer = Answer(verdict.status, text, scene.frame, index.revision, verdict.matches, verdict.sure)
+        # Outside the lock, so that plain questions do not wait for the image model.
+        return self._looked_over(scene, answer, program.target, look) if look else answer
 
     def _labels_for(self, scene: SceneMap, text: str) -> list[str]:
         """The map's labels, first those that the text's words may mean."""

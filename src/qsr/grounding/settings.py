@@ -13,3 +13,6 @@ class GroundingSettings(LlmSettings):
     llm_mode: Literal["program", "choose"] = Field(
         "program", description="Whether the LLM reads the question, or picks among retrieved objects."
     )
+    visual_search: bool = Field(
+        True, description="Whether pictures decide among candidates, for words that the text cannot check."
+    )

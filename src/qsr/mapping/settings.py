@@ -5,7 +5,17 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from qsr.models.llm_settings import LlmSettings
 from qsr.models.settings import ModelSettings
+
+DEFAULT_VLM = "HuggingFaceTB/SmolVLM-500M-Instruct"
+
+
+class CaptionSettings(LlmSettings):
+    """The mapper node captions objects only if `model` or `llm_url` is set. An endpoint comes first."""
+
+    model: str = Field("", description="A vision-language model to run here: hub name or folder.")
+    llm_timeout: float = Field(60.0, gt=0, le=3600, description="Seconds that one caption may take.")
 
 
 class MappingSettings(BaseModel):
@@ -25,3 +35,4 @@ class MappingSettings(BaseModel):
     )
     vocabulary: tuple[Path, ...] = Field((), description="CSV files of your own names; the map keeps them.")
     models: ModelSettings = ModelSettings()
+    captions: CaptionSettings = CaptionSettings()

@@ -80,7 +80,7 @@ def _best_views(piece: Piece, album: Album, stored: Sequence[Glimpse]) -> tuple[
 def snapshot(
     view: View, points: Floats, margin: float, most_pixels: int
 ) -> tuple[Image, tuple[float, ...]] | None:
-    """A picture of the thing and its box in that. Unlike `cut_out` it never warps or enlarges: it is quick."""
+    """A picture of the thing and its box in that. Quicker than `cut_out`: it never warps or enlarges."""
     points = points[:: len(points) // 200 + 1]
     sighting = view.sight(points)
     if len(shown := sighting.index[np.abs(sighting.gap) < 1]) < 3:

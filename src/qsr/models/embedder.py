@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from itertools import groupby
 
 import cv2
@@ -11,7 +12,7 @@ from tokenizers import Tokenizer
 
 from qsr.geometry.arrays import Floats, Image, Mask
 from qsr.models.hub import model_config, model_file
-from qsr.models.runtime import cache_path, load_network, uses_cuda
+from qsr.models.runtime import Network, cache_path, load_network, uses_cuda
 from qsr.models.settings import ModelSettings
 from qsr.models.vectors import kept_vectors, unit
 
@@ -55,11 +56,21 @@ class Embedder:
 
     def embed_texts(self, texts: Sequence[str]) -> Floats:
         """Unit vectors, (N, size). They are slow to compute and so are kept on disk."""
-        return kept_vectors(cache_path(self.name, self._settings, "texts.npz"), texts, self._compute)
+        return kept_vectors(cache_path(self.name, self._settings, "texts.npz"), texts, self._learn)
 
-    def _compute(self, texts: list[str]) -> Floats:
+    def _learn(self, texts: list[str]) -> Floats:
         _log.warning("Learning %d names. This happens once.", len(texts))
-        network = load_network("text", self.name, self._settings)
+        return self._compute(texts, load_network("text", self.name, self._settings))
+
+    def embed_phrases(self, texts: list[str]) -> Floats:
+        """As `embed_texts`, for the words of questions: the model stays loaded, and nothing is kept."""
+        return self._compute(texts, self._text_network)
+
+    @cached_property
+    def _text_network(self) -> Network:
+        return load_network("text", self.name, self._settings)
+
+    def _compute(self, texts: list[str], network: Network) -> Floats:
         tokenizer = Tokenizer.from_file(str(model_file(self.name, "tokenizer.json")))
         tokenizer.enable_truncation(_TOKENS)
         tokenizer.enable_padding(

@@ -15,14 +15,20 @@ def unit(vectors: Floats) -> Floats:
     return scaled
 
 
-def kept_vectors(path: Path, texts: Sequence[str], compute: Callable[[list[str]], Floats]) -> Floats:
-    """A row for each text, from the file at `path`. Those that it lacks are computed and added to it."""
+def kept_vectors(
+    path: Path, texts: Sequence[str], compute: Callable[[list[str]], Floats], most: int | None = None
+) -> Floats:
+    """A row for each text, from the file at `path`. Those that it lacks are computed and added to it.
+
+    The file keeps the `most` that were added last.
+    """
     with FileLock(path.with_suffix(".lock")):
         known = _read(path)
         if missing := sorted(set(texts) - set(known)):
             known.update(zip(missing, compute(missing), strict=True))
             draft = path.with_suffix(".draft.npz")
-            np.savez(draft, texts=list(known), vectors=np.array(list(known.values())))
+            kept = list(known)[-(most or len(known)) :]
+            np.savez(draft, texts=kept, vectors=np.array([known[text] for text in kept]))
             draft.replace(path)
     return np.array([known[text] for text in texts])
 

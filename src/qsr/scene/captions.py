@@ -33,8 +33,13 @@ def sparing_caption(database: Database, item: SceneObject, changes: dict[str, An
     """A review's changes, less those to a caption that still stands: one that was undone holds nothing."""
     if (caption := read_caption(database, item.id)) is None:
         return changes
-    held = ("label", "confidence", "alternatives") if caption.label == item.label else ()
-    changes = {name: value for name, value in changes.items() if name not in held}
+    changes = dict(changes)
+    if caption.label == item.label and "label" in changes:
+        if "description" in changes:
+            changes["description"] = renamed(changes["description"], changes["label"], item.label)
+        # The review's attributes are those of the name that it would give.
+        for name in ("label", "confidence", "alternatives", "attributes"):
+            changes.pop(name, None)
     if caption.description and caption.description == item.description:
         changes.pop("description", None)
         if "label" in changes and "description" not in item.pinned:  # It would contradict the new name.

@@ -49,7 +49,8 @@ class GroundingNode(QsrNode):
             return _failure(Query.Response.NO_MAP, str(error))
         try:
             viewpoint = _viewpoint(request) or self._robot.viewpoint(scene)
-            answer = self._grounder.ask(scene, request.text, viewpoint=viewpoint, among=request.among or None)
+            photo, among = bytes(request.photo) or None, request.among or None
+            answer = self._grounder.ask(scene, request.text, photo=photo, viewpoint=viewpoint, among=among)
         except QsrError as error:
             return _failure(Query.Response.BAD_REQUEST, str(error))
         if self._markers.get_subscription_count():

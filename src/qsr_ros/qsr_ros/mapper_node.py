@@ -13,6 +13,7 @@ from qsr.frames.transforms import frame_name
 from qsr.mapping.backlog import Backlog
 from qsr.scene.scene_map import SceneMap
 from qsr_ros import visuals
+from qsr_ros.captioner import CaptionProcess
 from qsr_ros.feed import FrameFeed
 from qsr_ros.health import Health
 from qsr_ros.map_server import SNAPSHOT_PERIOD, MapServer
@@ -38,6 +39,7 @@ class MapperNode(QsrNode):
         self._annotated = self.create_publisher(Image, "qsr/annotated", LATCHED)
         self._drawn: dict[str, tuple[int, float]] = {}
         self._worker: Worker | None = None
+        self._captioner: CaptionProcess | None = None
         self._stopping = False
         world = frame_name(recording.world_frame or "") or None
         if store := self._server.store:
@@ -63,6 +65,8 @@ class MapperNode(QsrNode):
         if not self._stopping:
             self._stopping = True
             self.get_logger().info("finishing the map; Ctrl-C again stops at once, and keeps what is mapped")
+            if self._captioner:
+                self._captioner.stop()
         if self._worker and not self._worker.finish():
             return False
         self._server.close()
@@ -95,6 +99,8 @@ class MapperNode(QsrNode):
             return mapper
 
         self._worker = Worker(self._backlog, open_mapper, self._draw)
+        if self.settings.mapping.captions.model or self.settings.mapping.captions.llm_url:
+            self._captioner = CaptionProcess(self.map_folder, self.settings.mapping)
 
     def _draw(self, mapper: "Mapper", step: int) -> None:
         """On the worker's thread, since only that may read the mapper."""
@@ -119,6 +125,8 @@ class MapperNode(QsrNode):
     def _report(self) -> None:
         feed, worker, store = self._feed, self._worker, self._server.store
         problems = [*feed.problems(), *(worker.problems() if worker else ())]
+        if self._captioner and not self._stopping:
+            problems += self._captioner.problems()
         if store and store.text_problem:
             problems.append(store.text_problem)
         cameras = feed.cameras.inputs
