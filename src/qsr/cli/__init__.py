@@ -10,7 +10,9 @@ from qsr.cli import evaluate, history, importing, objects
 from qsr.cli.check import check
 from qsr.cli.corrections import edit, relabel, teach
 from qsr.cli.demo import demo
+from qsr.cli.describe import describe
 from qsr.cli.draw import draw
+from qsr.cli.export import export
 from qsr.cli.goal import goal
 from qsr.cli.mapping import map_command
 from qsr.cli.merging import merge
@@ -35,12 +37,14 @@ app.command()(goal)
 app.command()(edit)
 app.command()(teach)
 app.command()(relabel)
+app.command()(describe)
 app.command()(rooms)
 app.command()(history.log)
 app.command()(history.diff)
 app.command()(history.undo)
 app.command()(merge)
 app.command()(draw)
+app.command()(export)
 app.command()(simulate)
 app.add_typer(evaluate.app, name="eval")
 
