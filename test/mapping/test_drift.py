@@ -10,6 +10,7 @@ from qsr.geometry.poses import transform, turn_about
 from qsr.mapping.settings import MappingSettings
 from qsr.mapping.trail import Trail
 from qsr.sim.objects import upright
+from qsr.sim.recording import SimulatedRecording
 from qsr.sim.sensor import odometry
 
 LANDMARKS = ("sofa", "armchair", "tv", "ball")
@@ -110,3 +111,16 @@ def test_closing_a_loop_undoes_a_steady_drift_all_along_it(seed):
     bent = trail.close(1, true[-1] @ np.linalg.inv(poses[-1])).motions @ poses
     assert np.abs(np.subtract(poses, true)).max() > 0.8
     assert np.abs(bent - true).max() < 0.3
+
+
+def test_a_head_that_swings_round_a_rearranged_room_is_not_lost(mapped, walk, frames):
+    others = [thing for thing in walk.home.objects if thing.label not in ("sofa", "cushion", "bookshelf")]
+    later = list(SimulatedRecording(replace(walk.home, objects=tuple(others)), poses=walk.poses))
+    with qsr.Mapper(mapped, frame="world", resume=True) as mapper:
+        for frame in frames[::-1]:
+            mapper.add(frame)
+        # Frames are lost in bursts, in each of which the camera turns far.
+        for index in (index for index in range(len(later)) if index % 16 < 8):
+            mapper.add(later[index])
+            assert mapper.problem is None
+    assert "sofa" not in {item.label for item in mapper.scene}

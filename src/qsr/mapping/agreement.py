@@ -61,6 +61,11 @@ class Agreement:
         return things or self._walls_conflict
 
     @property
+    def is_elsewhere(self) -> bool:
+        """More than moved furniture or an opened door would explain."""
+        return self.walls_missed > max(3, self.walls_found + self.things_found)
+
+    @property
     def _walls_conflict(self) -> bool:
         return self.walls_missed > max(1, 0.15 * (self.walls_found + self.things_found))
 

@@ -4,6 +4,7 @@ import tempfile
 from collections import defaultdict, deque
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 
@@ -23,33 +24,43 @@ from qsr.scene.store import MapStore
 Held = tuple[Keyframe, View]
 
 _LEAST_JUMP = np.array([0.4, np.radians(20)])
+_TOP_SPEED = np.array([1.0, 4.0])
+"""Metres and radians a second."""
 _PATIENCE = 15
 """Keyframes between attempts to recognise the place."""
+
+
+@dataclass(frozen=True)
+class Jump:
+    expected: Floats
+    """Where the camera would be had it gone on as before."""
+    is_possible: bool
+    """Whether it could really have got there in the time, as on a swinging head or with frames lost."""
 
 
 class Jumps:
     """Tells a pose that leapt from one that moved, by the steps before it."""
 
     def __init__(self) -> None:
-        self._last: dict[str, tuple[Floats, Floats]] = {}
+        self._last: dict[str, tuple[Floats, Floats, float]] = {}
         self._steps: defaultdict[str, deque[tuple[float, float]]] = defaultdict(lambda: deque(maxlen=30))
 
-    def jumped_from(self, camera: str, pose: Floats) -> Floats | None:
-        """Where the camera would be had it gone on as before, if `pose` is far from that."""
+    def check(self, camera: str, pose: Floats, stamp: float) -> Jump | None:
         if camera not in self._last:
-            self._last[camera] = pose, pose
+            self._last[camera] = pose, pose, stamp
             return None
-        before, last = self._last[camera]
+        before, last, then = self._last[camera]
         steps, step = self._steps[camera], motion(last, pose)
         usual = np.sort(steps, axis=0)[-min(2, len(steps))] if steps else np.inf
         steps.append(step)
         if not (step > np.maximum(_LEAST_JUMP, 3 * usual)).any():
-            self._last[camera] = last, pose
+            self._last[camera] = last, pose, stamp
             return None
-        # The other cameras are about to make the same jump.
-        self._last = {camera: (pose, pose)}
-        expected: Floats = last @ np.linalg.inv(before) @ last
-        return expected
+        # The other cameras may be about to make the same jump.
+        self._last = {camera: (pose, pose, stamp)}
+        # After a long silence the robot may have been carried, or its localiser restarted.
+        possible = stamp - then < 3 and (step < np.maximum(_LEAST_JUMP, _TOP_SPEED * (stamp - then))).all()
+        return Jump(last @ np.linalg.inv(before) @ last, bool(possible))
 
 
 class Cause(Enum):

@@ -21,6 +21,8 @@ from qsr.mapping.view import View
 
 RECENT = 60
 """Keyframes. Surfaces that are older than this close a loop when they are seen again."""
+_LEAST_LOOP = 8.0
+"""Metres since old surfaces last agreed. After less, what contradicts them is a change in the world."""
 _EVIDENCE = 100
 """The keyframes over which a source is judged."""
 
@@ -48,11 +50,13 @@ class Drift:
         self._last: dict[str, _Seen] = {}
         self._doubts: defaultdict[str, deque[_Doubt]] = defaultdict(lambda: deque(maxlen=_EVIDENCE))
         self._agreements: deque[Agreement] = deque(maxlen=4)
+        self._unconfirmed_way = 0.0
 
     @property
     def contradicted(self) -> bool:
         """Whether the last views went through old surfaces, as at the end of a loop too wide to track."""
-        return sum(self._agreements, Agreement()).conflicts
+        agreement = sum(self._agreements, Agreement())
+        return agreement.is_elsewhere or (agreement.conflicts and self._unconfirmed_way > _LEAST_LOOP)
 
     def follow(self, keyframe: int, camera: str, view: View, updater: Updater) -> tuple[View, Bend | None]:
         """The view as it should be mapped, and how the map must bend before that."""
@@ -71,6 +75,10 @@ class Drift:
         view = self._move(view, moved, bend)
         self._last[camera] = _Seen(moved_surfels(tracker.sample, moved), view.position)
         self._agreements.append(updater.agreement(view, before=keyframe - RECENT))
+        if last is not None and camera == next(iter(self._last)):
+            self._unconfirmed_way += float(np.linalg.norm(view.position - last.position))
+        if self._agreements[-1].confirms:
+            self._unconfirmed_way = 0.0
         return view, bend
 
     def bridge(self, camera: str, view: View, expected: Floats) -> Floats | None:
@@ -100,6 +108,7 @@ class Drift:
     def forgive(self) -> None:
         """What contradicted the map was a change in the world."""
         self._agreements.clear()
+        self._unconfirmed_way = 0.0
 
     def _move(self, view: View, moved: Floats, bend: Bend | None) -> View:
         self.pose_to_level = moved @ self.pose_to_level

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-import numpy as np
 from scipy.spatial.transform import Rotation
 
 from qsr.geometry.arrays import Floats
 from qsr.geometry.fitting import UprightBox
 from qsr.geometry.poses import transform
+from qsr.mapping.completion import full_box
 from qsr.mapping.describing import Describer
 from qsr.mapping.nearby import overlap
 from qsr.mapping.things import Thing, wholeness
@@ -71,18 +71,6 @@ def _beside_others(stored: SceneObject, entry: dict[str, Any]) -> dict[str, Any]
             sentence = sentence.lower().replace(f"{word} ", "", 1).capitalize()
     theirs = {n: value for n, value in stored.attributes.items() if n != SEEN and not n.startswith(USUAL)}
     return {"attributes": ours | theirs, "description": sentence}
-
-
-def full_box(thing: Thing) -> UprightBox:
-    """The box of what was seen, taken down to the floor for furniture whose legs were not."""
-    box, floor, term = thing.piece.box, thing.piece.floor, thing.naming.term
-    bottom = box.bottom
-    if floor is not None and "floor" in term.places and floor < bottom:
-        stands = term.places == ("floor",) and 0.8 * term.height[0] < box.top - floor < 1.15 * term.height[1]
-        if stands or bottom < floor + 0.08:
-            bottom = floor
-    center, size = [*box.center[:2], (bottom + box.top) / 2], [*box.size[:2], box.top - bottom]
-    return UprightBox(np.array(center), np.maximum(size, 0.01), box.yaw)
 
 
 def _rounded(values: Floats, digits: int) -> tuple[float, ...]:

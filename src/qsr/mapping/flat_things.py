@@ -50,6 +50,8 @@ def _islands(contrast: Floats, inside: Mask, area: Floats, overhead: bool) -> It
     regions, plain = connected(odd), np.pad(inside & ~odd, 3)
     for region in np.flatnonzero(np.bincount(regions.ravel())[1:] >= 12) + 1:
         mask = regions == region
+        if overhead:  # The lamp, without its halo.
+            mask &= contrast >= 0.5 * np.percentile(contrast[mask], 90)
         hull = np.zeros(odd.shape, np.uint8)
         cv2.fillConvexPoly(hull, cv2.convexHull(cv2.findNonZero(mask.view(np.uint8))), 1)
         island = hull > 0

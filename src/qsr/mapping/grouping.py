@@ -54,7 +54,7 @@ def _is_trim(piece: Piece) -> bool:
     """Skirting, frames, beams and scraps of wall: not worth a model's time."""
     floor, wall, ceiling = piece.on_structure
     middle, longest = piece.sides
-    if piece.kind == Kind.FLAT or piece.instance:
+    if piece.kind == Kind.FLAT or piece.instance or piece.is_picture_like:
         return False
     sparse = piece.area < 0.3 * middle * longest
     return bool(

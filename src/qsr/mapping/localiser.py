@@ -7,7 +7,7 @@ import numpy as np
 
 from qsr.geometry.arrays import Floats
 from qsr.geometry.poses import motion
-from qsr.mapping.bearings import Bearings, Cause, Held, Jumps
+from qsr.mapping.bearings import Bearings, Cause, Held, Jump, Jumps
 from qsr.mapping.drift import RECENT, Drift
 from qsr.mapping.reframing import level_to_map, move_map
 from qsr.mapping.settings import MappingSettings
@@ -48,14 +48,14 @@ class Localiser:
     def level_pose(self, camera_to_world: Floats) -> Floats:
         return self._drift.pose_to_level @ camera_to_world
 
-    def jumped_from(self, camera: str, camera_to_world: Floats) -> Floats | None:
-        """Where the camera was expected, if its pose has leapt. Call it for every frame."""
-        return self._jumps.jumped_from(camera, camera_to_world)
+    def jump(self, camera: str, camera_to_world: Floats, stamp: float) -> Jump | None:
+        """Call it for every frame."""
+        return self._jumps.check(camera, camera_to_world, stamp)
 
-    def place(self, keyframe: Keyframe, view: View, expected: Floats | None) -> Iterator[Step]:
+    def place(self, keyframe: Keyframe, view: View, jump: Jump | None) -> Iterator[Step]:
         """Take in a keyframe. Carry out each step before taking the next."""
-        if expected is not None:
-            yield from self._cross_jump(keyframe, view, expected)
+        if jump is not None and (not jump.is_possible or self._updater.agreement(view).conflicts):
+            yield from self._cross_jump(keyframe, view, jump)
         elif self._bearings is None and self._drift.contradicted:
             self._bearings = Bearings(self._store, self._make_updater, Cause.LOOP, keyframe.id - RECENT)
         if self._bearings is None:
@@ -115,13 +115,15 @@ class Localiser:
             # With no robot left to be lost in it, the map is as sound as it was.
             self._store.set_problem(None)
 
-    def _cross_jump(self, keyframe: Keyframe, view: View, expected: Floats) -> Iterator[Step]:
+    def _cross_jump(self, keyframe: Keyframe, view: View, jump: Jump) -> Iterator[Step]:
         if self._bearings is None:
-            back = self._drift.bridge(keyframe.source, view, self.level_pose(expected))
+            back = self._drift.bridge(keyframe.source, view, self.level_pose(jump.expected))
             if back is not None:
                 if bend := self._drift.rejoin(keyframe.id, view, back, None):
                     yield bend
                 return
+        if jump.is_possible and not self._updater.agreement(view).is_elsewhere:
+            return
         # Whatever was held was posed in a frame that has now been given up.
         self.close(keep_problem=True)
         self._bearings = Bearings(self._store, self._make_updater, Cause.JUMP)

@@ -107,19 +107,19 @@ class Mapper:
         if not is_rigid(frame.camera_to_world):
             raise RecordingError(f"the pose at {frame.stamp:.2f} s is not a 4x4 rigid transform")
         localiser, pose = self._localiser, self._localiser.level_pose(frame.camera_to_world)
-        if (expected := localiser.jumped_from(frame.source, frame.camera_to_world)) is not None:
+        if (jump := localiser.jump(frame.source, frame.camera_to_world, frame.stamp)) is not None:
             self._gates.clear()
         gate = self._gates.setdefault(frame.source, KeyframeGate(self._settings))
         if not gate.worth_loading(pose, frame.stamp):
             return []
         view = View.of(frame.load(), pose, frame.stamp, self._settings.max_range)
-        if not gate.admit(view, wanted=self._updater.wants_another_view) and expected is None:
+        if not gate.admit(view, wanted=self._updater.wants_another_view) and jump is None:
             return []
         keyframe = Keyframe(self.store.new_keyframe_id(), frame.stamp, frame.camera_to_world, frame.source)
         self.keyframes += 1
         # What has been seen is named first, so that it can be recognised.
         changes = self._review() if localiser.searching else []
-        return changes + self._carry_out(localiser.place(keyframe, view, expected)) + localiser.keep_up()
+        return changes + self._carry_out(localiser.place(keyframe, view, jump)) + localiser.keep_up()
 
     def _carry_out(self, steps: Iterable[Step]) -> list[Change]:
         changes = []

@@ -30,6 +30,8 @@ class Naming:
     """The log odds lost to size and place. A fragment looks like the whole but has not its size."""
     resembles: dict[str, float]
     """The likeliest names by look alone, with what they are kinds of."""
+    kinds: frozenset[str] = frozenset()
+    """Its name, and all that it is a kind of."""
 
 
 class Namer:
@@ -47,26 +49,55 @@ class Namer:
             broader = [self._index[name] for name in vocabulary.lineage(term) if name in self._index]
             self._is_kind_of[index, broader] = 1
 
-    def name(self, embedding: Floats, piece: Piece, votes: Counter[str]) -> Naming:
-        odds = SHARPNESS * (self._texts @ embedding) + self._commonness + self._support(votes)
-        # A flat thing was found because it differs from its wall or ceiling, which still fills the picture.
-        structure_odds = -5.0 if piece.kind == Kind.FLAT else 3.0 * piece.is_outermost
-        by_look = softmax(odds + structure_odds * ~self._is_object)
-        weighed = by_look * np.exp(-self._misfits(piece))
-        chances = weighed / weighed.sum()
+    def name_by_look(self, embedding: Floats) -> Term:
+        """For a picture without depth, where size and place are unknown."""
+        return self._terms[self._best(softmax(self._odds_by_look(embedding)))[0]]
+
+    def _odds_by_look(self, embedding: Floats) -> Floats:
+        odds: Floats = SHARPNESS * (self._texts @ embedding) + self._commonness
+        return odds
+
+    def _best(self, chances: Floats) -> tuple[int, float]:
+        """The narrowest name that is likely enough: "chair" when the kinds of chair split the vote."""
         totals = chances.astype(np.float32) @ self._is_kind_of
-        # The narrowest name that is likely enough: "chair" when the kinds of chair split the vote.
         best = int(np.argmax(np.where(self._is_object, chances * np.sqrt(totals), -1)))
+        return best, float(min(totals[best], 1))
+
+    def name(self, embedding: Floats, piece: Piece, votes: Counter[str]) -> Naming:
+        odds = self._odds_by_look(embedding) + self._support(votes)
+        # A flat thing was found because it differs from its wall or ceiling, which still fills the picture.
+        structure_odds = (
+            -5.0 if piece.kind == Kind.FLAT or piece.is_picture_like else 3.0 * piece.is_outermost
+        )
+        by_look = softmax(odds + structure_odds * ~self._is_object)
+        misfits = self._misfits(piece)
+        weighed = by_look * np.exp(-misfits)
+        chances = weighed / weighed.sum()
+        if piece.floor is not None and piece.box.bottom > piece.floor + 0.2 and piece.length < 0.8:
+            chances = self._with_detector(chances, votes, misfits)
+        best, confidence = self._best(chances)
         others = np.where(self._is_object, chances, 0)
         others[best] = 0
         return Naming(
             self._terms[best],
-            float(min(totals[best], 1)),
+            confidence,
             self._likeliest(others),
             0.0 if self._is_person(piece, votes) else float(chances[self._is_object].sum()),
             float(-np.log(weighed.sum())),
             self._likeliest(by_look.astype(np.float32) @ self._is_kind_of, count=6),
+            frozenset(self._vocabulary.lineage(self._terms[best])),
         )
+
+    def _with_detector(self, chances: Floats, votes: Counter[str], misfits: Floats) -> Floats:
+        """What shows of tucked-in furniture looks like nothing, or like its table: the detector leads."""
+        term = self._vocabulary.find(votes.most_common(1)[0][0]) if votes else None
+        if term is None or term.name not in self._index or term.places != ("floor",):
+            return chances
+        own = chances * self._is_kind_of[:, self._index[term.name]]
+        own[self._index[term.name]] += 1e-3
+        trust = max(votes.values()) / (votes.total() + 30)
+        trust *= np.sqrt(1 - self._best(chances)[1]) * (misfits[own.argmax()] < 3)
+        return (1 - trust) * chances + trust * own / own.sum()
 
     def _is_person(self, piece: Piece, votes: Counter[str]) -> bool:
         """By its look alone a person may pass for a jacket, so the detector decides; but a poster is flat."""
@@ -97,11 +128,13 @@ class Namer:
         bottom, top = box.bottom - piece.floor, max(box.top - piece.floor, 0)
         # Legs are thin and often hidden, so furniture may reach down further than was seen.
         on_floor = self._size_misfits(max(piece.length, top), top) + min(
-            bottom / 0.4, 2.0 if piece.length > 0.35 else 6
+            bottom / 0.4, 2.0 if piece.length > 0.3 else 6
         )
+        # A small level top on nothing is a seat whose legs were missed, and no mat or plate.
+        afloat = piece.kind == Kind.TOP and piece.support is None and piece.length < 0.6 and bottom < 0.9
         places = np.column_stack([
             np.minimum(on_floor, as_seen + (0 if bottom < 0.15 else 6)),
-            as_seen + (2 if bottom < 0.08 else 4 if bottom > 2.1 else 0),
+            as_seen + (2 if bottom < 0.08 else 4 if bottom > 2.1 or afloat else 0),
             as_seen + (0 if on_wall > 0.05 else 1.5),
             as_seen + (0 if on_ceiling > 0.05 else 1 if top > 1.9 else 6),
         ])  # fmt: skip

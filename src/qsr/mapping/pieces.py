@@ -38,6 +38,8 @@ class Piece:
     """Whether it is a large upright plane that continues a wall, or has nothing behind it."""
     support: int | None = None
     """The part that it stands on."""
+    towards_top: Floats | None = None
+    """(2,): the way to a level surface close beside it, such as the table that a chair's back stands at."""
 
     @classmethod
     def of(
@@ -79,6 +81,7 @@ class Piece:
             main.floor,
             main.is_outermost,
             min(pieces, key=lambda piece: piece.box.bottom + (piece.support is None) * 0.05).support,
+            main.towards_top,
         )
 
     def without_instance(self) -> "Piece":
@@ -97,6 +100,19 @@ class Piece:
         """The box's two longest sides, the shorter first."""
         _, middle, longest = sorted(self.box.size.tolist())
         return middle, longest
+
+    @property
+    def is_picture_like(self) -> bool:
+        """A whole upright rectangle on a wall, with more than one shade. Pale ones pass for the wall."""
+        length, depth, height = self.box.size
+        return bool(
+            depth < 0.07
+            and 0.2 < min(length, height) <= max(length, height) < min(1.6, 2.5 * min(length, height))
+            and self.on_structure[1] > 0.1
+            and self.area > 0.6 * length * height
+            and (self.floor is None or self.box.bottom > self.floor + 0.6)
+            and self.surfels[:, column.COLOR].std(axis=0).max() > 12
+        )
 
     def share_inside(self, other: "Piece", margin: float | Floats) -> float:
         return float(other.box.contains(self.points[:: len(self.points) // 200 + 1], margin).mean())

@@ -38,7 +38,10 @@ def pieces_of(parts: Parts, ids: list[int], last_floor: float | None) -> list[Pi
     tops, top_parts = KDTree(surfels[level, column.POSITION]), np.array(ids)[slots[level]]
     return [
         replace(
-            piece, is_outermost=_is_outermost(piece, everything), support=_support(piece, tops, top_parts)
+            piece,
+            is_outermost=_is_outermost(piece, everything),
+            support=_support(piece, tops, top_parts),
+            towards_top=_towards_top(piece, tops),
         )
         for piece in pieces
     ]
@@ -59,6 +62,13 @@ def _support(piece: Piece, tops: KDTree, top_parts: Ints) -> int | None:
     if np.count_nonzero(np.bincount(sectors) >= 2) < 5:
         return None
     return int(np.bincount(top_parts[rows[ring]]).argmax())
+
+
+def _towards_top(piece: Piece, tops: KDTree) -> Floats | None:
+    if not 0.15 < piece.length < 1.2:
+        return None
+    offsets = tops.data[tops.query_ball_point(piece.box.center, 0.55)] - piece.box.center
+    return offsets[:, :2].mean(axis=0) if len(offsets) > 40 else None
 
 
 def _is_outermost(piece: Piece, everything: Floats) -> bool:

@@ -13,7 +13,8 @@ from qsr.mapping.looks import Look, bounds_of
 from qsr.mapping.naming import Naming
 from qsr.mapping.pieces import Piece, contacts, within_reach
 
-_LEAST_ODDS = -1.2
+_LEAST_ODDS = -0.6
+_EVEN_ODDS = -1.2
 
 
 @dataclass(frozen=True)
@@ -151,6 +152,8 @@ def _repeats(thing: Thing, host: Thing) -> bool:
     piece = thing.piece
     if piece.area > 0.5 * host.piece.area or piece.share_inside(host.piece, 0.04) < 0.8:
         return False
+    if "picture" in host.naming.kinds or host.naming.term.name == "poster":
+        return piece.box.size[1] < 0.06  # It is what the picture shows.
     if thing.naming.term == host.naming.term:
         return _odds(thing) < _odds(host)
     return (
@@ -185,9 +188,9 @@ def _odds(thing: Thing) -> float:
 
 def wholeness(thing: Thing) -> float:
     """How likely it is that this is all of an object, and nothing more."""
-    return float(expit(_odds(thing) - _LEAST_ODDS))
+    return float(expit(_odds(thing) - _EVEN_ODDS))
 
 
 def is_in_doubt(thing: Thing) -> bool:
     """Whether a second look could change its name, or whether it is mapped."""
-    return thing.naming.confidence < 0.6 and _odds(thing) > _LEAST_ODDS - 0.6
+    return thing.naming.confidence < 0.6 and _odds(thing) > _LEAST_ODDS - 1.0
