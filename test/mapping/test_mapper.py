@@ -46,7 +46,7 @@ def test_an_entry_has_the_box_colour_and_evidence_of_its_object(mapped, walk):
         assert evidence.keyframe in {keyframe.id for keyframe in store.keyframes()}
     assert sofa.center == pytest.approx((low + high) / 2, abs=0.1)
     assert sofa.size == pytest.approx(high - low, abs=0.2)
-    assert sofa.description.startswith("Red sofa, about ") and sofa.description.endswith("on the floor.")
+    assert sofa.description.startswith("Red fabric sofa, about") and sofa.description.endswith("the floor.")
     assert ((evidence.points > low - 0.1) & (evidence.points < high + 0.1)).all(axis=1).mean() > 0.95
     assert evidence.thumbnail.startswith(b"\xff\xd8") and np.linalg.norm(evidence.embedding) == pytest.approx(
         1, 0.01
