@@ -36,6 +36,10 @@ def entry_for(thing: Thing, level_to_world: Floats, describer: Describer) -> dic
 def corrections(stored: SceneObject, entry: dict[str, Any]) -> dict[str, Any]:
     """The fields that differ by enough to be worth an EDIT."""
     names = []
+    if entry["label"] != stored.label and entry["confidence"] < 0.5 * stored.confidence:
+        # A poor view does not undo a sure name. It may still show more of the thing.
+        kept = ("label", "confidence", "alternatives", "attributes", "description")
+        entry = entry | {name: getattr(stored, name) for name in kept}
     if entry["label"] != stored.label or abs(entry["confidence"] - stored.confidence) > 0.15:
         names += ["label", "confidence", "alternatives"]
     if overlap(stored, SceneObject(id=0, **entry)) < 0.8:

@@ -79,6 +79,7 @@ class FusionUpdater:
         self._keyframe = keyframe
         left_over, carved = self._stored.leftovers.visit(view, self._stored.recall(view.reach))
         for part in self.identities.take_verdicts(keyframe, *self._presence.check(view)):
+            self.looks.forget(part)
             self._changed.setdefault(part, keyframe)
         association = Association(self.parts, view, keyframe, left_over)
         segments = segment(Surface(view), self._floor, association.known_structure())
