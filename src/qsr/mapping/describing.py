@@ -21,12 +21,12 @@ _LEAST_CHANCE = {1.0: 0.5, 0.5: 0.7, 0.0: 0.85}
 """For a material that is usual for the kind, one that may be, and one that is not."""
 _LEAST_PATTERN_CHANCE = 0.7
 
-# Each word with its prompt. Those after it are too often wrong to be said, and only take their share.
+# Each word with its prompt. The others have not been shown to be reliable, and only take their share.
 _MATERIALS = {
-    "wooden": "wood", "metal": "metal", "fabric": "fabric", "plastic": "plastic", "ceramic": "ceramic",
+    "wooden": "wood", "fabric": "fabric", "plastic": "plastic", "ceramic": "ceramic",
     "paper": "paper or cardboard",
 }  # fmt: skip
-_OTHER_MATERIALS = ("leather", "glass", "stone", "wicker", "green leaves")
+_OTHER_MATERIALS = ("metal", "leather", "glass", "stone", "wicker", "green leaves")
 _OF_MATERIAL = ("a photo of an object made of {}.", "a photo of furniture made of {}.", "a close-up of {}.")
 _PATTERNS = {"striped": "striped"}
 _OTHER_PATTERNS = ("plain, solid colour", "floral", "checkered", "polka dot", "printed text", "wood grain")
