@@ -41,6 +41,7 @@ def describe(store, *replies):
          "White pillow with tree pattern."),
         (["A pillow made of blue velvet.", "The image shows a pillow made of velvet."],
          "Pillow made of velvet."),
+        (["The pillow is red in colour and made of wool.", "A red wool pillow."], "Red wool pillow."),
         (["A red pillow.", "A blue pillow."], ""),
         (["A red sofa.", "A red sofa."], ""),
         (["A pillow with no stripes.", "A pillow without stripes."], ""),

@@ -16,6 +16,10 @@ _PREAMBLE = re.compile(
     r"^(?:(?:in )?(?:the|this) (?:\w+ )?(?:object|item|image|picture|photo)\b.*?\b(?:is|are|shows|see)"
     r"|(?:this|it|there|these) (?:is|are)|its) (?:an? (?:close up|\w+ (?:image|photo|view)|photo|image) of )?"
 )
+_PREDICATE = re.compile(
+    r"^the (\w+(?: \w+)?) (?:is|are) (?!made\b|in\b|on\b)(\w+(?: and (?!made|has)\w+)?)(?: in colou?r)?"
+)
+"""As in "the chair is brown", which is turned into "brown chair"."""
 _CLAUSES = {"with": "with", "has": "with", "featuring": "with", "made": "made of", "of": "of"}
 _CLAUSES |= dict.fromkeys(("showing", "depicting", "shows"), "showing")
 # What follows these is about the surroundings, or is a denial or a doubt.
@@ -43,7 +47,7 @@ class Reading:
 def read(reply: str, vocabulary: Vocabulary) -> Reading | None:
     """None for a reply that has no words, or that loops."""
     sentence = re.split(r"[.!?\n]", reply.strip()[:_LONGEST_REPLY])[0]
-    words = _PREAMBLE.sub("", " ".join(split_words(sentence))).split()
+    words = _PREDICATE.sub(r"\2 \1", _PREAMBLE.sub("", " ".join(split_words(sentence)))).split()
     counts = Counter(word for word in words if not (_FILLER.fullmatch(word) or word in _CLAUSES))
     if not counts or max(counts.values()) > 3:
         return None
