@@ -10,12 +10,12 @@ import sys
 from collections import Counter, defaultdict
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from qsr.mapping.looks import MARGIN, SIDE
 from qsr.mapping.naming import Namer
 from qsr.models.embedder import Embedder
+from qsr.models.pictures import framed, read_photo
 from qsr.models.settings import ModelSettings
 from qsr.scene.vocabulary import load_vocabulary
 
@@ -31,23 +31,13 @@ WORDS = {
 }
 
 
-def cut_out(image, box):
-    """As the mapper frames a thing, with the box for a mask."""
-    low, high = np.reshape(box, (2, 2)).astype(float)
-    scale = SIDE / max((high - low).max() * (1 + 2 * MARGIN), 40)
-    warp = np.column_stack([np.eye(2) * scale, SIDE / 2 - scale * (low + high) / 2])
-    source = cv2.GaussianBlur(image, (0, 0), 0.4 / scale) if scale < 0.7 else image
-    picture = cv2.warpAffine(source, warp, (SIDE, SIDE), flags=cv2.INTER_CUBIC, borderValue=(128, 128, 128))
-    inside = np.abs(np.arange(SIDE) - SIDE / 2)[:, None] < scale * (high - low) / 2
-    return picture, np.outer(inside[:, 1], inside[:, 0])
-
-
 def looks(folder, embedder):
     """For each box: the half that its photo is in, its label and its embedding."""
     for number, (name, boxes) in enumerate(sorted(json.loads((folder / "labels.json").read_text()).items())):
-        image = cv2.imread(str(folder / "images" / name))[..., ::-1]
+        image = read_photo(folder / "images" / name)
         boxes = [box for box in boxes if box["label"] != "person"]
-        embeddings = embedder.embed_pictures([cut_out(image, box["box"]) for box in boxes])
+        shares = [np.divide(box["box"], 2 * image.shape[1::-1]) for box in boxes]
+        embeddings = embedder.embed_pictures([framed(image, box, MARGIN, SIDE) for box in shares])
         for box, embedding in zip(boxes, embeddings, strict=True):
             yield ("tuned on", "held out")[number % 2], WORDS.get(box["label"], box["label"]), embedding
 

@@ -1,7 +1,6 @@
 import pytest
 
 from qsr import Grounder, MapStore, SceneMap, SceneObject
-from qsr.grounding.facts import reply
 from qsr.mapping.belongings import Belongings
 from qsr.mapping.entries import corrections
 from qsr.scene.operations import PERSON, Add, Edit, Remove
@@ -99,9 +98,8 @@ def test_an_answer_says_what_was_seen_instead(room):
 )
 def test_facts_tell_the_object_from_its_kind(room, text, status, said):
     grounder, scene = room
-    program, _ = grounder.solve(scene, text)
-    answer = reply(program.fact, scene.get(grounder.ask(scene, text).matches[0].id), load_vocabulary())
-    assert answer[0] == status and said in answer[1]
+    answer = grounder.ask(scene, text)
+    assert answer.status == status and said in answer.text
 
 
 @pytest.mark.parametrize("text", ["is the mug next to the glass?", "is there anything soft?", "what is for"])

@@ -28,13 +28,16 @@ _RIGHT_ROOM, _KIN = 4.0, 2.0
 
 
 @dataclass(frozen=True)
-class Places:
+class Spots:
+    """Places to look at, and what each is worth."""
+
     points: Floats
     """(N, 2)."""
     weights: Floats
+    on_floor: bool
 
 
-def likely_places(scene: SceneMap, name: str, solids: Solids) -> Places:
+def likely_places(scene: SceneMap, name: str, solids: Solids) -> Spots:
     vocabulary = load_vocabulary((), scene.terms)
     term = vocabulary.find_head(name)
     rooms = {room for room, kinds in _usual_contents() if any(vocabulary.is_a(name, kind) for kind in kinds)}
@@ -52,7 +55,7 @@ def likely_places(scene: SceneMap, name: str, solids: Solids) -> Places:
             spots = (corners[::2, :2] + item.center[:2]) / 2
             points.append(spots)
             weights.append(np.full(len(spots), weight))
-    return Places(np.concatenate(points), np.concatenate(weights))
+    return Spots(np.concatenate(points), np.concatenate(weights), on_floor=False)
 
 
 @cache

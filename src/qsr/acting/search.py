@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from qsr.acting.likely import Places
+from qsr.acting.likely import Spots
 from qsr.acting.terrain import Terrain
 from qsr.geometry.arrays import Floats, Mask
 from qsr.geometry.cells import one_per_cell
@@ -36,7 +36,7 @@ class Search:
     def cannot_reach(self, pose: Pose2) -> None:
         self._unreachable.append(pose.position)
 
-    def next_outlook(self, terrain: Terrain, likely: Places | None) -> Pose2 | None:
+    def next_outlook(self, terrain: Terrain, likely: Spots | None) -> Pose2 | None:
         """Without `likely` places it explores, and leaves out what is mapped already."""
         grid = terrain.grid
         outlooks = _thinned(grid.points(terrain.routes.reachable), _SPACING / 2)
@@ -52,26 +52,23 @@ class Search:
         outlooks = _thinned(outlooks, _SPACING)
         floor = grid.grown(terrain.routes.reachable, terrain.robot.inner_radius + 0.1) & (grid.cells >= FREE)
         mapped = grid.grown(grid.mask(np.concatenate([terrain.solids.floor, terrain.solids.things])), 0.15)
-        tiers = [] if likely is None else [(likely.points, likely.weights, 0.0)]
+        tiers = [] if likely is None else [likely]
         for area in [_frontiers(terrain, floor), floor & ~mapped, *[floor] * (likely is not None)]:
-            spots = _thinned(grid.points(area), _SPACING)
-            tiers.append((spots, np.ones(len(spots)), _LEAST_GAIN - 1.0))
-        for spots, weights, least in tiers:
-            if outlook := self._best(terrain, outlooks, spots, weights, least):
-                return outlook
-        return None
+            points = _thinned(grid.points(area), _SPACING)
+            tiers.append(Spots(points, np.ones(len(points)), on_floor=True))
+        return next(filter(None, (self._best(terrain, outlooks, spots) for spots in tiers)), None)
 
-    def _best(
-        self, terrain: Terrain, outlooks: Floats, spots: Floats, weights: Floats, least: float
-    ) -> Pose2 | None:
+    def _best(self, terrain: Terrain, outlooks: Floats, spots: Spots) -> Pose2 | None:
         """The outlook that shows most for the way there."""
+        least = _LEAST_GAIN - 1 if spots.on_floor else 0
         unseen = np.flatnonzero(~_visible(terrain, np.reshape(self._looked, (-1, 2)), spots).any(axis=0))
-        unseen = unseen[np.argsort(np.linalg.norm(spots[unseen] - terrain.start.position, axis=1))]
+        unseen = unseen[np.argsort(np.linalg.norm(spots.points[unseen] - terrain.start.position, axis=1))]
         for first in range(0, len(unseen), _MOST_SPOTS):
-            batch = unseen[first : first + _MOST_SPOTS]
-            low, high = spots[batch].min(axis=0) - SIGHT, spots[batch].max(axis=0) + SIGHT
+            chosen = unseen[first : first + _MOST_SPOTS]
+            batch = Spots(spots.points[chosen], spots.weights[chosen], spots.on_floor)
+            low, high = batch.points.min(axis=0) - SIGHT, batch.points.max(axis=0) + SIGHT
             near = outlooks[((outlooks > low) & (outlooks < high)).all(axis=1)]
-            gains = _visible(terrain, near, spots[batch]) @ weights[batch]
+            gains = _visible(terrain, near, batch) @ batch.weights
             if (gains > least).any():
                 worth = (gains > least) * gains / (terrain.routes.lengths(near) + _LOOK_AROUND)
                 position = near[worth.argmax()]
@@ -82,13 +79,16 @@ class Search:
         return None
 
 
-def _visible(terrain: Terrain, outlooks: Floats, spots: Floats) -> Mask:
+def _visible(terrain: Terrain, outlooks: Floats, spots: Spots) -> Mask:
     """(outlooks, spots)."""
-    visible: Mask = np.linalg.norm(outlooks[:, None] - spots, axis=2) < SIGHT
+    visible: Mask = np.linalg.norm(outlooks[:, None] - spots.points, axis=2) < SIGHT
     pairs = np.nonzero(visible)
-    lines = along(outlooks[pairs[0]], spots[pairs[1]], 0.05)
-    # A spot may lie against the wall.
-    visible[pairs] = ~terrain.grid.sample(terrain.opaque, lines[:, :-2]).any(axis=1)
+    # A spot may lie against a wall or a chair.
+    lines = along(outlooks[pairs[0]], spots.points[pairs[1]], 0.05)[:, :-2]
+    hidden = terrain.grid.sample(terrain.opaque, lines).any(axis=1)
+    if spots.on_floor:  # The first part of the way down to it passes over furniture.
+        hidden |= terrain.grid.sample(terrain.in_the_way, lines[:, lines.shape[1] // 3 :]).any(axis=1)
+    visible[pairs] = ~hidden
     return visible
 
 

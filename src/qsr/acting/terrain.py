@@ -23,8 +23,8 @@ class Terrain:
             raise Halt(Code.UNREACHABLE, "There is no costmap, and no floor has been mapped.")
         self.grid, self.solids, self.robot, self.start = grid, solids, robot, start
         self.lethal: Mask = grid.cells == LETHAL
-        self._in_the_way = solids.in_the_way(grid)
-        blocked = self.lethal | self._in_the_way | (grid.cells == UNKNOWN)
+        self.in_the_way = solids.in_the_way(grid)
+        blocked = self.lethal | self.in_the_way | (grid.cells == UNKNOWN)
         blocked[[0, -1]] = blocked[:, [0, -1]] = True
         self.clearance = grid.distance_to(blocked)
         passable = (self.clearance >= robot.inner_radius) & (grid.cells != INSCRIBED)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qsr.geometry.arrays import Ints, Mask
-from qsr.grounding import wording
+from qsr.grounding import facts, wording
 from qsr.grounding.answer import Match, Status
 from qsr.grounding.index import SceneIndex
 from qsr.grounding.labels import Fit
@@ -110,6 +110,8 @@ class Judge:
         index, ask = self._index, self._program.ask
         item = index.objects[row]
         subject = f"The {item.label} (id {item.id})"
+        if self._program.fact:
+            return facts.reply(self._program.fact, item, index.vocabulary)
         if ask == "count":
             return "found", f"There {'is' if total == 1 else 'are'} {total:,}. I found {found}."
         if ask == "exists":

@@ -169,6 +169,7 @@ def is_worth_naming(piece: Piece) -> bool:
     return bool(
         confirmed
         and len(sightings) >= 10
+        and piece.length > 2 * column.SPACING
         and solid_angle > LEAST_SOLID_ANGLE
         and shape_odds(piece) > _LEAST_SHAPE_ODDS
     )

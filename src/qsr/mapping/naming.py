@@ -97,7 +97,8 @@ class Namer:
         own[self._index[term.name]] += 1e-3
         trust = max(votes.values()) / (votes.total() + 30)
         trust *= np.sqrt(1 - self._best(chances)[1]) * (misfits[own.argmax()] < 3)
-        return (1 - trust) * chances + trust * own / own.sum()
+        mixed: Floats = (1 - trust) * chances + trust * own / own.sum()
+        return mixed
 
     def _is_person(self, piece: Piece, votes: Counter[str]) -> bool:
         """By its look alone a person may pass for a jacket, so the detector decides; but a poster is flat."""

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import cv2
 import numpy as np
 
-from qsr.errors import InputError, MapError
-from qsr.geometry.arrays import Floats, Image, Mask
+from qsr.errors import MapError
+from qsr.geometry.arrays import Floats
 from qsr.mapping.looks import MARGIN, SIDE
 from qsr.models.embedder import Embedder
+from qsr.models.pictures import framed, read_photo
 from qsr.models.settings import ModelSettings
 from qsr.scene.corrections import edit_object, new_object
 from qsr.scene.records import Evidence, ObjectId, SceneObject
@@ -32,9 +32,11 @@ def teach_by_photo(
 ) -> Lesson:
     """Give `label` to the object that clearly looks most like the thing in the middle of the photo."""
     new_object({"label": label, "center": (0, 0, 0)})  # refuse a bad name before the model loads
-    picture, models = _read_photo(Path(photo).expanduser()), models or ModelSettings()
+    picture, models = read_photo(photo), models or ModelSettings()
     seen = stored_looks(store, models.embedder)
-    [embedding] = Embedder(models).embed_pictures([_framed(picture)])
+    [embedding] = Embedder(models).embed_pictures(
+        [framed(picture, (MARGIN, MARGIN, 1 - MARGIN, 1 - MARGIN), MARGIN / (1 - 2 * MARGIN), SIDE)]
+    )
     likeness = [(item, float(np.max(looks @ embedding))) for item, _, looks in seen.values()]
     closest = sorted(likeness, key=lambda entry: -entry[1])[:3]
     (item, best), next_best = closest[0], closest[1][1] if len(closest) > 1 else 0
@@ -60,29 +62,3 @@ def stored_looks(store: MapStore, model: str) -> dict[ObjectId, tuple[SceneObjec
     if not found:
         raise MapError(f"no object in {store.path} has been seen by a camera; 'qsr edit' names one by its id")
     return found
-
-
-def _read_photo(path: Path) -> Image:
-    try:
-        data = np.fromfile(path, np.uint8)
-        picture = cv2.imdecode(data, cv2.IMREAD_COLOR) if data.size else None
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except cv2.error:  # too many pixels
-        picture = None
-    if picture is None:
-        raise InputError(f"{path} is not a picture that can be read; use JPEG or PNG")
-    return np.asarray(picture[..., ::-1], np.uint8)
-
-
-def _framed(photo: Image) -> tuple[Image, Mask]:
-    """Square, with the middle marked as the thing, like the pictures that the mapper cuts out."""
-    height, width = (max(round(side * SIDE / max(photo.shape[:2])), 1) for side in photo.shape[:2])
-    top, left = (SIDE - height) // 2, (SIDE - width) // 2
-    picture, mask = np.full((SIDE, SIDE, 3), 128, np.uint8), np.zeros((SIDE, SIDE), bool)
-    picture[top : top + height, left : left + width] = cv2.resize(
-        photo, (width, height), interpolation=cv2.INTER_AREA
-    )
-    down, across = int(MARGIN * height), int(MARGIN * width)
-    mask[top + down : top + height - down, left + across : left + width - across] = True
-    return picture, mask

@@ -153,7 +153,7 @@ def _repeats(thing: Thing, host: Thing) -> bool:
     if piece.area > 0.5 * host.piece.area or piece.share_inside(host.piece, 0.04) < 0.8:
         return False
     if "picture" in host.naming.kinds or host.naming.term.name == "poster":
-        return piece.box.size[1] < 0.06  # It is what the picture shows.
+        return bool(piece.box.size[1] < 0.06)  # It is what the picture shows.
     if thing.naming.term == host.naming.term:
         return _odds(thing) < _odds(host)
     return (
