@@ -108,7 +108,7 @@ def test_a_photo_names_the_object_that_it_shows_and_no_other(mapped, frames, tmp
 
 def test_teaching_needs_a_picture_and_a_map_that_a_camera_made(store, tmp_path):
     (tmp_path / "empty.jpg").touch()
-    cv2.imwrite(str(tmp_path / "grey.png"), np.zeros((9, 9), np.uint8))
+    cv2.imwrite(str(tmp_path / "grey.png"), np.zeros((90, 90), np.uint8))
     for name, error in [("missing.jpg", InputError), ("empty.jpg", InputError), ("grey.png", MapError)]:
         with pytest.raises(error):
             teach_by_photo(store, "mine", tmp_path / name)

@@ -60,6 +60,15 @@ def test_the_map_stays_whole_and_in_the_present_frame(first_map, frames, tmp_pat
         assert np.abs(store.keyframes()[0].camera_to_world - to_present @ true[0]).max() < 0.1
 
 
+def test_a_map_in_odometry_is_not_trusted_until_it_has_been_seen_again(frames, tmp_path):
+    mapped_with(tmp_path, frames[:30], [frame.camera_to_world for frame in frames[:30]], "odom")
+    with qsr.Mapper(tmp_path, frame="odom", resume=True) as mapper:
+        assert qsr.open_map(tmp_path).problem
+        for frame in frames[:30]:
+            mapper.add(frame)
+        assert qsr.open_map(tmp_path).problem is None
+
+
 def test_exact_poses_are_used_as_given(first_map, frames):
     given = {frame.stamp: frame.camera_to_world for frame in frames}
     with qsr.MapStore.open(first_map) as store:

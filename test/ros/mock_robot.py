@@ -130,7 +130,7 @@ class Goals:
         return self.result(self.send(**fields), timeout)
 
 
-def make_map(folder):
+def make_map(folder, frame="map"):
     things = [
         ("mug", "mug", [3, 0, 0.8], [0.1, 0.1, 0.1]),
         ("table", "table", [3.3, 0, 0.375], [0.8, 1.2, 0.75]),
@@ -138,7 +138,7 @@ def make_map(folder):
         ("far", "chair", [0, -4, 0.4], [0.5, 0.5, 0.8]),
     ]
     objects = [dict(zip(("id", "label", "center", "size"), thing, strict=True)) for thing in things]
-    with qsr.MapStore.create(folder) as store:
+    with qsr.MapStore.create(folder, frame=frame) as store:
         store.commit(map(Add, qsr.SceneMap.from_objects(objects)), author="test")
     return str(folder)
 

@@ -9,6 +9,7 @@ from geometry_msgs.msg import Pose
 from qsr_interfaces.action import Explore, GoTo
 from std_srvs.srv import Trigger
 
+import qsr
 from mock_robot import Goals, MockRobot, make_map, qsr_command
 from qsr.settings import load_settings
 from qsr_ros import convert
@@ -39,6 +40,15 @@ def test_an_absent_nav2_is_named_and_ctrl_c_cancels_the_goal_of_a_late_one(playe
     assert go_to.result(handle).status == "stopped" and robot.cancelled == 1
     assert navigator.wait(10) == 0
     assert not player.node.count_publishers("/initialpose")
+
+
+def test_a_map_in_odometry_moves_nothing_until_a_mapper_has_placed_it(player, start, tmp_path_factory):
+    path = make_map(tmp_path_factory.mktemp("odom"), frame="odom")
+    with qsr.MapStore.open(path) as store:
+        store.new_keyframe_id()
+    start({"map": path})
+    result = Goals(player, GoTo, "/qsr/go_to").run(id="mug")
+    assert (result.status, "no mapper" in result.text) == ("unlocalised", True)
 
 
 def test_spot_in_a_namespace_leans_to_look_and_then_stands_straight(player, start):

@@ -125,6 +125,11 @@ def world_frames(frames: Collection[str]) -> list[str]:
     return [frame for name, frame in ranked if frame.rpartition("/")[2] == name]
 
 
+def is_odometry(frame: str) -> bool:
+    """Whether by its name a frame drifts, and begins anew with each boot."""
+    return frame.rpartition("/")[2] in ("odom", "vision")
+
+
 def choose_world_frame(frames: Collection[str]) -> str | None:
     """The best world frame among `frames`, or None where none has a conventional name."""
     return next(iter(world_frames(frames)), None)

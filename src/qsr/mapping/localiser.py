@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from qsr.frames.topics import is_odometry
 from qsr.geometry.arrays import Floats
 from qsr.geometry.poses import motion
 from qsr.mapping.bearings import Bearings, Cause, Held, Jump, Jumps
@@ -20,7 +21,6 @@ from qsr.scene.store import MapStore
 
 LOST = "the robot's poses do not fit the map, and it has not yet recognised where it is"
 UNCONFIRMED = "odometry begins anew with each boot, and the camera has not yet shown where the robot is"
-_ODOMETRY_FRAMES = ("odom", "vision")
 
 Step = Held | Bend
 """A keyframe to map, or how the map must bend before the next."""
@@ -35,12 +35,12 @@ class Localiser:
         settings: MappingSettings,
     ) -> None:
         self._store, self._updater, self._make_updater = store, updater, make_updater
-        is_odometry = store.scene.frame.rpartition("/")[2] in _ODOMETRY_FRAMES
-        tracking = {"auto": is_odometry or None, "drifting": True, "exact": False}[settings.poses]
+        drifts = is_odometry(store.scene.frame)
+        tracking = {"auto": drifts or None, "drifting": True, "exact": False}[settings.poses]
         self._drift = Drift(np.linalg.inv(level_to_map(store)), tracking=tracking)
         self._jumps = Jumps()
         self._bearings = Bearings(store, make_updater, Cause.START) if len(store.scene) else None
-        if self._bearings and is_odometry:
+        if self._bearings and drifts:
             store.set_problem(UNCONFIRMED)
         self._latest: Keyframe | None = None
         self._followed_at = 0

@@ -9,6 +9,7 @@ import numpy as np
 
 from qsr.acting.driving import Driver, Progress
 from qsr.acting.robot import Code, DriveFailure, Halt, Stance
+from qsr.frames.topics import is_odometry
 from qsr.geometry.arrays import Floats
 from qsr.geometry.grids import Grid, Pose2
 from qsr.scene.scene_map import SceneMap
@@ -54,7 +55,9 @@ class RosRobot:
     def stance(self) -> Stance:
         poses = self._links.poses
         self._leash.check()
-        if not self._posed:  # A node that has just started has not heard TF yet.
+        if not self._posed:
+            self._require_present_frame()
+            # A node that has just started has not heard TF yet.
             self._posed = self._leash.wait(lambda: poses.viewpoint(self._scene), FRESH_SECONDS)
         if (viewpoint := poses.viewpoint(self._scene)) is None:
             frames = " or ".join(f"'{frame}'" for frame in poses.frames) or "the robot"
@@ -65,6 +68,14 @@ class RosRobot:
             )
         x, y, z, yaw = viewpoint
         return Stance(Pose2(x, y, yaw), z)
+
+    def _require_present_frame(self) -> None:
+        scene = self._scene
+        if is_odometry(scene.frame) and scene.history and scene.history.keyframes_taken():
+            if not self._links.mapper.wait_until_ready(self._leash):
+                text = f"'{scene.frame}' begins anew with each boot, and no mapper keeps the map in it."
+                raise Halt(Code.UNLOCALISED, text)
+            scene.refresh()
 
     def costmap(self) -> Grid | None:
         return self._links.costmap.grid(self._scene.frame, self._leash)
