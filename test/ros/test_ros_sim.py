@@ -79,12 +79,12 @@ def test_from_pixels_to_arrival_on_simulated_time(player, tmp_path):
     player.wait(lambda: player.count("mapped"), timeout=300)
     assert heard["/odom"].header.stamp.sec < 1000
 
-    code, printed = qsr_command(player, "go", "a sofa", "--search", "--json")
+    code, printed = qsr_command(player, "go", "a bookshelf", "--search", "--json")
     assert (code, json.loads(printed)["status"]) == (0, "arrived"), printed
     assert json.loads(printed)["seen"] and heard["/sim/collisions"].data == 0
-    sofa = next(thing for thing in make_home(**HOME).objects if thing.label == "sofa")
-    x, y = sofa.bounds.mean(axis=0)[:2] - heard.pose.position
-    assert distances(heard.pose.position, [sofa.bounds]).min() < 1
+    bookshelf = next(thing for thing in make_home(**HOME).objects if thing.label == "bookshelf")
+    x, y = bookshelf.bounds.mean(axis=0)[:2] - heard.pose.position
+    assert distances(heard.pose.position, [bookshelf.bounds]).min() < 1
     assert abs(math.remainder(math.atan2(y, x) - heard.pose.yaw, math.tau)) < 0.6
 
     code, printed = qsr_command(player, "explore", "--seconds", "2")
