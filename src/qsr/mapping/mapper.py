@@ -1,5 +1,6 @@
 """Frames in, committed operations out."""
 
+import math
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
@@ -31,6 +32,7 @@ from qsr.scene.scene_map import SceneMap
 from qsr.scene.store import MapStore
 from qsr.scene.vocabulary import Vocabulary, load_vocabulary
 
+_OWNERS_PER_SLICE = 50
 _ROOMS_EVERY = 50
 """Keyframes, at least. Rooms are found in the whole map, so a large one waits longer."""
 
@@ -157,7 +159,7 @@ class Mapper:
     def catch_up(self) -> list[Change]:
         """Name some of what is pending, in a fraction of a second. Call it while no frame is waiting."""
         changes = self._commit(lambda: self._updater.catch_up(completely=False))
-        changes += [] if self.pending else self._find_owners()
+        changes += [] if self.pending else self._find_owners(_OWNERS_PER_SLICE)
         rooms_due = self.keyframes - self._rooms_found_at >= max(_ROOMS_EVERY, len(self.scene) // 10)
         return changes + (self._find_rooms() if rooms_due and not self.pending else [])
 
@@ -170,8 +172,8 @@ class Mapper:
     def _review(self) -> list[Change]:
         return self._commit(lambda: self._updater.catch_up(completely=True), always=True)
 
-    def _find_owners(self) -> list[Change]:
-        return self._commit(lambda: Proposal(self._belongings.operations()))
+    def _find_owners(self, most: float = math.inf) -> list[Change]:
+        return self._commit(lambda: Proposal(self._belongings.operations(most)))
 
     def _find_rooms(self) -> list[Change]:
         self._rooms_found_at = self.keyframes

@@ -49,6 +49,12 @@ def reach_between(vocabulary: Vocabulary, label: str, owner: str) -> float:
     return 0.0
 
 
+@lru_cache(4096)
+def may_belong(vocabulary: Vocabulary, label: str) -> bool:
+    term = vocabulary.find_head(label)
+    return term is not None and any(vocabulary.is_a(term.name, kind) for kind, _, _ in _PAIRS)
+
+
 def go_together(name: str, owner: str) -> bool:
     """Whether things of the first name, in the built-in vocabulary, may belong to one of the second."""
     return reach_between(_built_in(), name, owner) > 0
