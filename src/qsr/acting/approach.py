@@ -67,7 +67,8 @@ def approaches(terrain: Terrain, item: SceneObject) -> list[Approach]:
     # Even if Nav2 stops short, the robot should be well within the stand-off.
     comfortable = robot.stand_off - robot.goal_tolerance - 0.33
     askew = np.abs(np.sin(np.arctan2(*(nearest - positions).T[::-1]) - yaws))
-    costs = lengths + 6 * np.maximum(gaps - comfortable, 0) + 3 * np.maximum(0.1 - room, 0) + 0.5 * askew
+    too_far = 6 * np.maximum(gaps - comfortable, 0) + 60 * np.maximum(gaps - comfortable - 0.1, 0)
+    costs = lengths + too_far + 3 * np.maximum(0.1 - room, 0) + 0.5 * askew
     usable = usable[_on_its_side(grid, terrain.solids, positions, nearest, usable)]
     usable = usable[_in_sight(terrain, item, positions[usable], nearest[usable])]
     if not len(usable):

@@ -28,7 +28,7 @@ class Belongings:
         self._waiting: dict[ObjectId, None] = {}
 
     def operations(self, most: float = math.inf) -> list[Operation]:
-        """The edits that are due, of at most that many objects: first those near a change, and in time all."""
+        """The edits that are due, of at most that many objects: those near a change first, in time all."""
         edits: list[Operation] = []
         self._note_changes()
         for _ in range(int(min(most, len(self._waiting)))):
