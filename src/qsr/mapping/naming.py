@@ -74,7 +74,7 @@ class Namer:
         weighed = by_look * np.exp(-misfits)
         chances = weighed / weighed.sum()
         if piece.floor is not None and piece.box.bottom > piece.floor + 0.2 and piece.length < 0.8:
-            chances = self._with_detector(chances, votes, misfits)
+            chances = self._with_detector(chances, votes, misfits, piece.box.size[0])
         best, confidence = self._best(chances)
         others = np.where(self._is_object, chances, 0)
         others[best] = 0
@@ -88,10 +88,12 @@ class Namer:
             frozenset(self._vocabulary.lineage(self._terms[best])),
         )
 
-    def _with_detector(self, chances: Floats, votes: Counter[str], misfits: Floats) -> Floats:
+    def _with_detector(self, chances: Floats, votes: Counter[str], misfits: Floats, width: float) -> Floats:
         """What shows of tucked-in furniture looks like nothing, or like its table: the detector leads."""
         term = self._vocabulary.find(votes.most_common(1)[0][0]) if votes else None
         if term is None or term.name not in self._index or term.places != ("floor",):
+            return chances
+        if width < 0.3 * term.size[0]:  # Something small that the furniture's box happened to frame.
             return chances
         own = chances * self._is_kind_of[:, self._index[term.name]]
         own[self._index[term.name]] += 1e-3
