@@ -4,6 +4,7 @@ import json
 import shutil
 from itertools import cycle
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -30,7 +31,7 @@ def store(tmp_path):
 
 def describe(store, *replies):
     script = cycle(replies)
-    captioner = Captioner(store, vlm=lambda *_: next(script))
+    captioner = Captioner(store, vlm=SimpleNamespace(ask=lambda *_: next(script)))
     return captioner.describe(captioner.due())
 
 
@@ -95,7 +96,7 @@ def test_pins_win_even_when_set_while_the_model_thinks(store):
         edit_object(store, 1, {"label": "my pillow", "description": "Mine."})
         return BAG
 
-    Captioner(store, vlm=vlm).describe([1])
+    Captioner(store, vlm=SimpleNamespace(ask=vlm)).describe([1])
     assert (store.scene.get(1).label, store.scene.get(1).description) == ("my pillow", "Mine.")
 
 

@@ -1,5 +1,7 @@
 """The errors that QSR raises. Each message names the cause and, where there is one, the fix."""
 
+from enum import Enum
+
 
 class QsrError(Exception):
     """Base of every error that bad input or a missing resource can cause."""
@@ -21,8 +23,21 @@ class ModelError(QsrError):
     """A pretrained model cannot be loaded."""
 
 
+class LlmFault(Enum):
+    TIMED_OUT = "timed out"
+    TRUNCATED = "truncated"
+    MALFORMED = "malformed reply"
+    BUSY = "server busy"
+    UNREACHABLE = "server unreachable"
+    REFUSED = "refused"
+
+
 class LlmError(QsrError):
     """An LLM gave no usable reply. The message is a short clause, to quote in an answer."""
+
+    def __init__(self, message: str, fault: LlmFault = LlmFault.MALFORMED) -> None:
+        super().__init__(message)
+        self.fault = fault
 
 
 class MissingExtraError(QsrError):

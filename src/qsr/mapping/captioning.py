@@ -12,10 +12,10 @@ from qsr.geometry.arrays import Floats
 from qsr.mapping import consensus
 from qsr.mapping.consensus import Reading
 from qsr.mapping.nearby import place_of
-from qsr.mapping.settings import DEFAULT_VLM, MappingSettings
+from qsr.mapping.settings import MappingSettings
 from qsr.models.embedder import Embedder
 from qsr.models.pictures import decode, framed
-from qsr.models.vlm import Vlm, local_vlm, remote_vlm
+from qsr.models.vlm import Vlm, open_vlm
 from qsr.scene.captions import Caption, renamed
 from qsr.scene.glimpses import Glimpse
 from qsr.scene.operations import Change, Edit
@@ -55,10 +55,7 @@ class Captioner:
     ) -> None:
         self._store, self._settings, self._vlm = store, settings or MappingSettings(), vlm
         self._vocabulary = load_vocabulary(self._settings.vocabulary, store.scene.terms)
-        captions = self._settings.captions
-        self.model = (
-            (captions.llm_model or "an endpoint") if captions.llm_url else captions.model or DEFAULT_VLM
-        )
+        self.model = self._settings.captions.name
         self._failed_in_a_row = 0
 
     def due(self, ids: Iterable[ObjectId] | None = None, *, again: bool = False) -> list[ObjectId]:
@@ -103,12 +100,11 @@ class Captioner:
 
     def _caption(self, view: Glimpse, report: Report) -> Reading | None:
         if self._vlm is None:
-            captions, models = self._settings.captions, self._settings.models
-            self._vlm = remote_vlm(captions) if captions.llm_url else local_vlm(self.model, models)
+            self._vlm = open_vlm(self._settings.captions, self._settings.models)
         report.requests += 1
         try:
             picture, _ = framed(decode(view.jpeg), view.box, 0.1, 384)
-            if (reading := consensus.read(self._vlm(picture, QUESTION), self._vocabulary)) is None:
+            if (reading := consensus.read(self._vlm.ask(picture, QUESTION), self._vocabulary)) is None:
                 raise ModelError("the reply has no words, or loops")
         except (LlmError, ModelError, InputError) as error:
             report.failures, report.last_failure = report.failures + 1, str(error)

@@ -5,22 +5,25 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from qsr.models.llm_settings import LlmSettings
+from qsr.models.llm_settings import VlmSettings
 from qsr.models.settings import ModelSettings
 
-DEFAULT_VLM = "HuggingFaceTB/SmolVLM-500M-Instruct"
 
-
-class CaptionSettings(LlmSettings):
-    """The mapper node captions objects only if `model` or `llm_url` is set. An endpoint comes first."""
-
-    model: str = Field("", description="A vision-language model to run here: hub name or folder.")
-    llm_timeout: float = Field(60.0, gt=0, le=3600, description="Seconds that one caption may take.")
+class SceneLmSettings(VlmSettings):
+    veto: bool = Field(True, description="Whether depth may overrule the model's operations.")
+    keyframe_distance: float = Field(
+        0.5, gt=0, description="The model sees a frame after the camera has moved this many metres."
+    )
+    keyframe_turn: float = Field(30.0, gt=0, le=180, description="Or has turned this many degrees.")
+    keyframe_seconds: float = Field(60.0, gt=0, description="Or has stood still for this long.")
 
 
 class MappingSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
+    updater: Literal["fusion", "scenelm"] = Field(
+        "fusion", description="What writes the map: geometry and small models, or a vision-language model."
+    )
     max_range: float = Field(5.0, ge=0.5, le=20, description="Depth beyond this many metres is ignored.")
     new_coverage: float = Field(
         0.25, ge=0, le=1, description="A frame is mapped when this share of it is new to the last keyframe."
@@ -35,4 +38,6 @@ class MappingSettings(BaseModel):
     )
     vocabulary: tuple[Path, ...] = Field((), description="CSV files of your own names; the map keeps them.")
     models: ModelSettings = ModelSettings()
-    captions: CaptionSettings = CaptionSettings()
+    captions: VlmSettings = VlmSettings()
+    """The mapper node captions objects only if `model` or `llm_url` is set."""
+    scenelm: SceneLmSettings = SceneLmSettings()

@@ -13,7 +13,7 @@ from typing import Any
 
 import httpx
 
-from qsr.errors import InputError, LlmError
+from qsr.errors import InputError, LlmError, LlmFault
 from qsr.models.llm_settings import LlmSettings
 
 Message = Mapping[str, Any]
@@ -45,7 +45,7 @@ class LlmClient:
     def ask_json(self, messages: Sequence[Message], schema: Mapping[str, Any], *, max_tokens: int) -> Any:
         """The JSON object in the reply. Not every server keeps to `schema`, so validate it."""
         form = {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
-        return _json_object(self._complete(messages, max_tokens=max_tokens, response_format=form))
+        return json_object(self._complete(messages, max_tokens=max_tokens, response_format=form))
 
     def ask(self, messages: Sequence[Message], *, max_tokens: int) -> str:
         """The text of the reply."""
@@ -66,7 +66,7 @@ class LlmClient:
         # keeps the deadline through a stuck name look-up, and suits callers inside an event loop.
         threading.Thread(target=work, name="qsr-llm", daemon=True).start()
         if not wait([reply], seconds).done or isinstance(reply.exception(), asyncio.TimeoutError):
-            raise LlmError(f"no reply within {seconds:g} s")
+            raise LlmError(f"no reply within {seconds:g} s", LlmFault.TIMED_OUT)
         return _content(reply.result())
 
     async def _exchange(self, request: Mapping[str, object]) -> bytes:
@@ -82,7 +82,8 @@ class LlmClient:
                 # Servers quote parts of a wrong key.
                 cause = f"check {self._settings.llm_key_variable}" if status in (401, 403) else cause
                 raise LlmError(
-                    f"HTTP {status} {httpx.codes.get_reason_phrase(status)}: {cause:.100}".strip(": ")
+                    f"HTTP {status} {httpx.codes.get_reason_phrase(status)}: {cause:.100}".strip(": "),
+                    LlmFault.BUSY if status in (429, 503) else LlmFault.REFUSED,
                 )
             refused |= {field}
 
@@ -100,18 +101,20 @@ class LlmClient:
                 async for chunk in response.aiter_raw():
                     body += chunk
                     if len(body) > MOST_REPLY_BYTES:
-                        raise LlmError(f"the reply is over {MOST_REPLY_BYTES // 1000} kB")
+                        raise LlmError(f"the reply is over {MOST_REPLY_BYTES // 1000} kB", LlmFault.TRUNCATED)
                 return response.status_code, bytes(body)
         except httpx.ConnectError as error:
             hint = "; its certificate is not trusted" * ("CERTIFICATE_VERIFY_FAILED" in str(error))
-            raise LlmError(f"cannot connect to {place}{hint}") from None
+            raise LlmError(f"cannot connect to {place}{hint}", LlmFault.UNREACHABLE) from None
         except (httpx.HTTPError, OSError, ImportError, ValueError) as error:  # The last two: proxy variables.
-            raise LlmError(f"the connection to {place} failed ({type(error).__name__})") from None
+            cause = f"the connection to {place} failed ({type(error).__name__})"
+            raise LlmError(cause, LlmFault.UNREACHABLE) from None
 
     def _key(self) -> str:
         key = os.environ.get(self._settings.llm_key_variable, "").strip()
         if not (key.isascii() and key.isprintable()):
-            raise LlmError(f"{self._settings.llm_key_variable} holds characters that a key cannot")
+            cause = f"{self._settings.llm_key_variable} holds characters that a key cannot"
+            raise LlmError(cause, LlmFault.REFUSED)
         return key
 
 
@@ -149,13 +152,13 @@ def _content(body: bytes) -> str:
     except (ValueError, RecursionError, LookupError, TypeError):
         raise LlmError("the reply is not a chat completion") from None
     if finish == "length":
-        raise LlmError("the reply ran to the token limit")
+        raise LlmError("the reply ran to the token limit", LlmFault.TRUNCATED)
     if not isinstance(content, str) or not content.strip():
         raise LlmError("the reply is empty")
     return content
 
 
-def _json_object(content: str) -> Any:
+def json_object(content: str) -> Any:
     """A model that no schema holds may think aloud first, or wrap its JSON in a fence. Nulls are dropped."""
     decoder = json.JSONDecoder(object_hook=lambda pairs: {k: v for k, v in pairs.items() if v is not None})
     with suppress(ValueError, RecursionError):

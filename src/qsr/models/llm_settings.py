@@ -7,6 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from qsr.errors import InputError
 
+DEFAULT_VLM = "HuggingFaceTB/SmolVLM-500M-Instruct"
+
 
 class LlmSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -38,3 +40,14 @@ class LlmSettings(BaseModel):
         if not re.fullmatch(r"\w*", name):
             raise InputError("llm_key_variable takes the name of an environment variable, not the key")
         return name
+
+
+class VlmSettings(LlmSettings):
+    """An endpoint comes before `model`."""
+
+    model: str = Field("", description="A vision-language model to run here: hub name or folder.")
+    llm_timeout: float = Field(120.0, gt=0, le=3600, description="Seconds that one picture may take.")
+
+    @property
+    def name(self) -> str:
+        return (self.llm_model or "an endpoint") if self.llm_url else self.model or DEFAULT_VLM

@@ -1,0 +1,1 @@
+"""The updater in which one vision-language model writes the operations."""
