@@ -20,6 +20,8 @@ from qsr.frames.recording import open_recording
 from qsr.mapping.fusion import FusionUpdater
 from qsr.mapping.mapper import Mapper
 from qsr.mapping.settings import MappingSettings
+from qsr.models.detector import Detector
+from qsr.models.embedder import Embedder
 from qsr.sim import FIRST_TEST_SEED
 from qsr.sim.home import make_home
 from qsr.sim.recording import SimulatedRecording
@@ -32,16 +34,18 @@ def measure(path, baseline):
     """Everything from opening the recording to closing the map, but for loading the models."""
     calls = Counter()
 
-    def updater(store, vocabulary, detector, embedder):
-        detector.detect = counted(detector.detect, calls, "detections", lambda _: 1)
-        embedder.embed_pictures = counted(embedder.embed_pictures, calls, "embeddings", len)
+    settings = MappingSettings(new_coverage=0) if baseline else MappingSettings()
+    detector, embedder = Detector(settings.models), Embedder(settings.models)
+    detector.detect = counted(detector.detect, calls, "detections", lambda _: 1)
+    embedder.embed_pictures = counted(embedder.embed_pictures, calls, "embeddings", len)
+
+    def updater(store, vocabulary):
         return (EveryKeyframeUpdater if baseline else FusionUpdater)(store, vocabulary, detector, embedder)
 
     start = time.perf_counter()
     recording = open_recording(path)
     up = check_recording(recording).up
     opening = time.perf_counter() - start
-    settings = MappingSettings(new_coverage=0) if baseline else MappingSettings()
     with tempfile.TemporaryDirectory() as folder:
         with Mapper(folder, frame=recording.world_frame, up=up, settings=settings, updater=updater) as mapper:
             start = time.perf_counter()

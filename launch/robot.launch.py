@@ -23,6 +23,12 @@ GROUNDING_SETTINGS = {
     "llm_model": "Its model.",
     "llm_mode": "'program' (the default): it reads the question. 'choose': it picks the objects.",
 }
+MAPPING_SETTINGS = {
+    "updater": "'fusion' (the default), or 'scenelm', in which a vision-language model writes the map.",
+    "scenelm_model": "That model, to run in the mapper: hub name or folder.",
+    "scenelm_llm_url": "Or an OpenAI-compatible endpoint that serves it.",
+    "scenelm_llm_model": "Its name there.",
+}
 RECORDING_SETTINGS = {
     "color_topic": "The colour Image or CompressedImage topic. Default: every camera that is found.",
     "depth_topic": "The depth Image or compressedDepth topic. Default: found automatically.",
@@ -71,6 +77,7 @@ def nodes(context):
     # As text, which the settings convert; launch would guess a type from YAML's rules.
     names = {name: name for name in NODE_PARAMETERS} | {n: f"recording.{n}" for n in RECORDING_SETTINGS}
     names |= {name: f"grounding.{name}" for name in GROUNDING_SETTINGS} | {"robot": "robot.profile"}
+    names |= {name: f"mapping.{name.replace('scenelm_', 'scenelm.')}" for name in MAPPING_SETTINGS}
     parameters = {names[n]: ParameterValue(given[n], value_type=str) for n in names if given[n]}
     common = {
         "namespace": given["namespace"],
@@ -104,7 +111,14 @@ def nodes(context):
 
 
 def generate_launch_description():
-    texts = ROBOT_SETTINGS | NODE_PARAMETERS | RECORDING_SETTINGS | GROUNDING_SETTINGS | OPTIONS
+    texts = (
+        ROBOT_SETTINGS
+        | NODE_PARAMETERS
+        | RECORDING_SETTINGS
+        | GROUNDING_SETTINGS
+        | MAPPING_SETTINGS
+        | OPTIONS
+    )
     choices = ["true", "false", "True", "False"]
     return LaunchDescription(
         [

@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from qsr.cli.common import AsJson, MapPath, print_json, printable, progress_bar
-from qsr.cli.settings_options import Assignments, LlmModel, LlmUrl, SettingsFile, chosen_settings
+from qsr.cli.settings_options import (
+    Assignments,
+    LlmModel,
+    LlmUrl,
+    SettingsFile,
+    chosen_settings,
+    require_endpoint,
+    vlm_assignments,
+)
 from qsr.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,14 +44,9 @@ def describe(
     from qsr.mapping.captioning import Captioner
     from qsr.scene.store import MapStore
 
-    flags = {"model": model, "llm_url": llm_url, "llm_model": llm_model}
-    if model and llm_url:
-        raise InputError("--model runs here; name the endpoint's model with --llm-model")
-    flags |= {"llm_url": ""} if model else {}
-    given = [f"mapping.captions.{name}={value}" for name, value in flags.items() if value is not None]
+    given = vlm_assignments("mapping.captions", model, llm_url, llm_model)
     chosen = chosen_settings(settings, [*(assignments or ()), *given], None).mapping
-    if llm_model and not chosen.captions.llm_url:
-        raise InputError("--llm-model needs --llm-url; a model to run here is --model")
+    require_endpoint(chosen.captions, llm_model)
     with MapStore.open(path) as store:
         captioner = Captioner(store, chosen)
         due = captioner.due(ids or None, again=again)

@@ -9,6 +9,7 @@ import typer
 from qsr.errors import InputError
 
 if TYPE_CHECKING:
+    from qsr.models.llm_settings import VlmSettings
     from qsr.settings import Settings
 
 
@@ -35,6 +36,19 @@ LlmMode = Annotated[
     Mode | None,
     typer.Option(help="It reads the question (the default), or picks the objects.", rich_help_panel=_LLM),
 ]
+
+
+def vlm_assignments(section: str, model: str | None, llm_url: str | None, llm_model: str | None) -> list[str]:
+    """The flags that choose a vision-language model, as `--set` would give them."""
+    if model and llm_url:
+        raise InputError("--model runs here; name the endpoint's model with --llm-model")
+    flags = {"model": model, "llm_url": "" if model else llm_url, "llm_model": llm_model}
+    return [f"{section}.{name}={value}" for name, value in flags.items() if value is not None]
+
+
+def require_endpoint(chosen: "VlmSettings", llm_model: str | None) -> None:
+    if llm_model and not chosen.llm_url:
+        raise InputError("--llm-model needs --llm-url; a model to run here is --model")
 
 
 def chosen_settings(

@@ -127,8 +127,8 @@ class Bearings:
             self._sketch = store, self._make_updater(store)
         store, updater = self._sketch
         for keyframe, view in list(self.held)[-self._unsketched :]:
-            updater.propose(keyframe.id, view).commit(store)
-        updater.catch_up(completely=True).commit(store)
+            updater.propose(keyframe.id, view).commit(store, updater.author)
+        updater.catch_up(completely=True).commit(store, updater.author)
         self._unsketched = 0
         labels = {item.label for item in store.scene}
         known = [item for item in self._store.scene if item.label in labels]

@@ -1,13 +1,14 @@
 """Moves what each keyframe saw with that keyframe, and merges the twins that this brings together."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from qsr.geometry.arrays import Floats
 from qsr.geometry.cells import one_per_cell
 from qsr.mapping import parts as column
-from qsr.mapping.identities import Identities
-from qsr.mapping.looks import Looks
 from qsr.mapping.nearby import Nearby, is_same
+from qsr.mapping.ownership import Ownership
 from qsr.mapping.parts import STRUCTURE_SPACING, Parts, moved_surfels
 from qsr.mapping.reframing import level_to_map, moved_evidence, moved_fields
 from qsr.mapping.trail import Bend
@@ -21,20 +22,22 @@ from qsr.scene.vocabulary import Vocabulary
 _NEGLIGIBLE = 0.005
 
 
-def bend_things(bend: Bend, parts: Parts, identities: Identities, looks: Looks) -> dict[ObjectId, Floats]:
+def bend_things(
+    bend: Bend, parts: Parts, ownership: Ownership, on_move: Callable[[list[int], Floats], None]
+) -> dict[ObjectId, Floats]:
     """An object moves as one, with the keyframe that most of it is anchored to. Returns their motions."""
     motions: dict[ObjectId, Floats] = {}
     waiting = {part for part in parts if part > 0}
     while waiting:
-        members = [part for part in identities.with_siblings({waiting.pop()}) if part in parts]
+        members = [part for part in ownership.with_siblings({waiting.pop()}) if part in parts]
         waiting.difference_update(members)
         surfels = parts.gather(members)[0]
         motion = bend.of(float(np.median(surfels[:, column.KEYFRAME])))
         if _shifts(surfels, moved_surfels(surfels, motion)):
             for part in members:
                 parts.put(part, moved_surfels(parts[part].surfels, motion))
-            looks.move(members, motion)
-            motions |= dict.fromkeys(identities.owners(members), motion)
+            on_move(members, motion)
+            motions |= dict.fromkeys(ownership.owners(members), motion)
     return motions
 
 
@@ -74,17 +77,14 @@ def following(store: MapStore, motions: dict[ObjectId, Floats]) -> Proposal:
     return proposal
 
 
-def twins(
-    store: MapStore, ids: set[ObjectId], nearby: Nearby, identities: Identities, vocabulary: Vocabulary
-) -> Proposal:
+def twins(store: MapStore, ids: set[ObjectId], nearby: Nearby, vocabulary: Vocabulary) -> list[Remove]:
     """Merge each of these objects with any that it now coincides with. The older id stays."""
-    proposal, merged = Proposal(), set[ObjectId]()
+    removals, merged = [], set[ObjectId]()
     for id in sorted(ids & store.scene.objects.keys(), key=str):
         item = store.scene.objects[id]
         for other in nearby.around(item):
             if other.id != id and merged.isdisjoint([id, other.id]) and is_same(vocabulary, item, other):
                 older, newer = sorted([id, other.id], key=lambda id: id if isinstance(id, int) else 0)
-                identities.merge(newer, older)
                 merged.add(newer)
-                proposal.operations.append(Remove(newer, older, DUPLICATE))
-    return proposal
+                removals.append(Remove(newer, older, DUPLICATE))
+    return removals

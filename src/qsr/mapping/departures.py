@@ -33,6 +33,9 @@ def carry_over(proposal: Proposal, store: MapStore, old: SceneObject, new: Scene
 
 def was_dismissed(store: MapStore, vocabulary: Vocabulary, seen: SceneObject) -> bool:
     """Whether a person removed such a thing from this very place."""
+    return any(overlap(seen, item) > 0.25 and is_same(vocabulary, seen, item) for item in dismissed(store))
+
+
+def dismissed(store: MapStore) -> list[SceneObject]:
     history = store.scene.history
-    removed = [event.object for event in history.removals(by=PERSON)] if history else []
-    return any(overlap(seen, item) > 0.25 and is_same(vocabulary, seen, item) for item in removed)
+    return [event.object for event in history.removals(by=PERSON)] if history else []

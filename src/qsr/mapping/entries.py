@@ -18,18 +18,24 @@ from qsr.scene.records import SceneObject
 
 def entry_for(thing: Thing, level_to_world: Floats, describer: Describer) -> dict[str, Any]:
     """The fields of a `SceneObject`, but for its id."""
-    box, described = full_box(thing), describer.describe(thing)
-    turn = Rotation.from_matrix(level_to_world[:3, :3]) * Rotation.from_euler("z", box.yaw)
+    box, described = full_box(thing.piece, thing.naming.term, thing.naming.kinds), describer.describe(thing)
     return {
         "label": thing.naming.term.name,
         "description": _sentence(thing, box, described.adjectives),
-        "center": _rounded(transform(level_to_world, box.center), 3),
-        "size": _rounded(box.size, 3),
-        "orientation": _rounded(turn.as_quat(), 4),
+        **box_fields(box, level_to_world),
         "color": described.color,
         "confidence": round(thing.naming.confidence * wholeness(thing), 2),
         "alternatives": thing.naming.alternatives,
         "attributes": described.attributes,
+    }
+
+
+def box_fields(box: UprightBox, level_to_world: Floats) -> dict[str, Any]:
+    turn = Rotation.from_matrix(level_to_world[:3, :3]) * Rotation.from_euler("z", box.yaw)
+    return {
+        "center": _rounded(transform(level_to_world, box.center), 3),
+        "size": _rounded(box.size, 3),
+        "orientation": _rounded(turn.as_quat(), 4),
     }
 
 

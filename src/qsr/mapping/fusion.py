@@ -3,30 +3,19 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
-
-import numpy as np
 
 from qsr.geometry.arrays import Floats
-from qsr.geometry.boxes import hull
-from qsr.mapping import bending
 from qsr.mapping import parts as column
-from qsr.mapping.agreement import Agreement
 from qsr.mapping.album import CAPACITY, Shot
-from qsr.mapping.association import Association, in_view
 from qsr.mapping.grouping import group, is_worth_naming
 from qsr.mapping.identities import Identities, Sightings
-from qsr.mapping.instances import Claims, Instances, claim_segments
-from qsr.mapping.looks import Look, Looks
+from qsr.mapping.instances import Claims, claim_segments
+from qsr.mapping.looks import Look, Looks, bounds_of
 from qsr.mapping.naming import Namer
-from qsr.mapping.nearby import Nearby
-from qsr.mapping.parts import Parts
 from qsr.mapping.pieces import Piece
-from qsr.mapping.presence import Presence
-from qsr.mapping.segments import Segments, segment
+from qsr.mapping.reconstruction import Reconstruction
+from qsr.mapping.segments import Segments
 from qsr.mapping.snapshots import add_views
-from qsr.mapping.stored import Stored
-from qsr.mapping.surface import Surface
 from qsr.mapping.surroundings import pieces_of
 from qsr.mapping.things import (
     Thing,
@@ -41,52 +30,41 @@ from qsr.mapping.updater import Proposal
 from qsr.mapping.view import View
 from qsr.models.detector import Detector
 from qsr.models.embedder import Embedder
-from qsr.scene.sensed import Cell
+from qsr.scene.operations import Remove
+from qsr.scene.records import Evidence, SceneObject
 from qsr.scene.store import MapStore
 from qsr.scene.vocabulary import Vocabulary
 
 _UNEXAMINED_SHARE = 0.025
 _LOOKS_PER_SLICE = 8
+_STORED_QUALITY = 60.0
 _ONE_VISIT = 50
 """Keyframes."""
 
 
-class FusionUpdater:
+class FusionUpdater(Reconstruction):
     """Each keyframe updates the parts. A review then groups and names those that changed."""
 
+    author = "fusion"
     review_every: float = CAPACITY
     """Keyframes. Waiting lets the best view of a thing arrive, but it must not leave the album first."""
 
     def __init__(
         self, store: MapStore, vocabulary: Vocabulary, detector: Detector, embedder: Embedder
     ) -> None:
-        self._store, self._vocabulary = store, vocabulary
+        super().__init__(store, vocabulary)
         self._detector, self._namer = detector, Namer(vocabulary, embedder)
-        self.parts, self.instances, self.looks = Parts(), Instances(), Looks(embedder)
-        self._nearby = nearby = Nearby(store)
-        self.identities = Identities(store, self.parts, nearby, vocabulary, embedder)
-        self._presence = Presence(store, nearby, vocabulary)
-        self._floor: float | None = None
+        self.looks = Looks(embedder)
+        self.identities = Identities(store, self.parts, self._ownership, self._nearby, vocabulary, embedder)
         self._changed: dict[int, int] = {}
         """The parts that await a review, and since which keyframe."""
-        self._changed_cells: set[Cell] = set()
         self._keyframe = self._reviewed_at = 0
         self._sightings: dict[int, Sightings] = {}
         self._unreviewed_keyframes = 0
-        self._stored = Stored(store, nearby, self.parts, self.instances, self.looks, self.identities)
 
     def propose(self, keyframe: int, view: View) -> Proposal:
         self._keyframe = keyframe
-        left_over, carved = self._stored.leftovers.visit(view, self._stored.recall(view.reach))
-        for part in self.identities.take_verdicts(keyframe, *self._presence.check(view)):
-            self.looks.forget(part)
-            self._changed.setdefault(part, keyframe)
-        association = Association(self.parts, view, keyframe, left_over)
-        segments = segment(Surface(view), self._floor, association.known_structure())
-        self._floor = segments.floor
-        segments, claims = self.examine(segments, association.unexamined_share(segments))
-        touched, found = association.apply(segments, self.instances, claims)
-        self._changed_cells |= carved | self.parts.cells(touched)
+        _, touched, found = self._observe(keyframe, view)
         for part in touched:
             if part > 0:
                 self._changed.setdefault(part, keyframe)
@@ -98,37 +76,27 @@ class FusionUpdater:
             self.catch_up(completely=True) if self._unreviewed_keyframes >= self.review_every else Proposal()
         )
 
-    @property
-    def wants_another_view(self) -> bool:
-        return self._presence.suspects
-
-    def agreement(self, view: View, before: int | None = None) -> Agreement:
-        surfels = self._in_view(view)
-        if before is None:
-            return Agreement.of(surfels, view, self._presence.occupied_boxes(view))
-        return Agreement.of(surfels[surfels[:, column.KEYFRAME] < before], view, {})
-
-    def surface(self, view: View) -> Floats:
-        surfels = self._in_view(view)
-        facing = ((view.position - surfels[:, column.POSITION]) * surfels[:, column.NORMAL]).sum(axis=1) >= 0
-        return np.compress(facing, surfels, axis=0)
-
-    def _in_view(self, view: View) -> Floats:
-        self._stored.recall(view.reach)
-        return self.parts.gather(in_view(self.parts, view))[0]
+    def _take_verdicts(self, gone: list[SceneObject], recolored: list[SceneObject]) -> None:
+        for part in self.identities.take_verdicts(self._keyframe, gone, recolored):
+            self.looks.forget(part)
+            self._changed.setdefault(part, self._keyframe)
 
     def bend(self, bend: Bend) -> Iterator[Proposal]:
-        self._changed_cells |= self.parts.cells(self.parts)
         self.looks.album.bend(bend)
-        motions = bending.bend_things(bend, self.parts, self.identities, self.looks)
-        if len(structure := bending.lift_structure(bend, self.parts)):
-            self._stored.recall(hull(structure[:, column.POSITION]))
-            bending.lay_structure(structure, self.parts)
-        proposal = bending.following(self._store, motions)
-        proposal.structure = self._stored.chunks(self._changed_cells | self.parts.cells(self.parts))
-        self._changed_cells = set()
-        yield proposal
-        yield bending.twins(self._store, set(motions), self._nearby, self.identities, self._vocabulary)
+        return super().bend(bend)
+
+    def _moved(self, parts: list[int], motion: Floats) -> None:
+        self.looks.move(parts, motion)
+
+    def _merge(self, twin: Remove) -> None:
+        super()._merge(twin)
+        self.identities.forget(twin.id)
+
+    def _recalled(self, part: int, evidence: Evidence) -> None:
+        if evidence.embedding is not None and evidence.embedding_model == self.looks.embedder.name:
+            bounds, keyframes = bounds_of(self.parts[part].points), (evidence.keyframe, evidence.keyframe)
+            look = Look(evidence.embedding, _STORED_QUALITY, keyframes, bounds, evidence.thumbnail)
+            self.looks.remember((part,), look)
 
     def examine(self, segments: Segments, unexamined_share: float) -> tuple[Segments, Claims | None]:
         """Run the detector, if enough of this view is new to it."""
@@ -142,7 +110,7 @@ class FusionUpdater:
         return bool(self._changed) or self.identities.pending
 
     def catch_up(self, *, completely: bool) -> Proposal:
-        changed = self.identities.with_siblings(set(self._changed))
+        changed = self._ownership.with_siblings(set(self._changed))
         candidates = self._candidates(changed)
         things, waiting = self.name_all(candidates, math.inf if completely else _LOOKS_PER_SLICE)
         things = join_namesakes(things, self.named)
@@ -153,37 +121,36 @@ class FusionUpdater:
         things = [thing for thing in things if reviewed.issuperset(thing.piece.parts)]
         things.sort(key=lambda thing: -thing.piece.area)
         proposal = self.identities.reconcile(things, reviewed, self._sightings)
-        add_views(proposal, things, self.identities.owners, self.looks.album, self._store)
-        # An object that stays as it was, whatever its parts now amount to, has still been seen.
-        for id, stamp in self._presence.take_sightings().items():
-            if id not in proposal.evidence and (evidence := self._store.evidence(id)):
-                proposal.evidence[id] = replace(evidence, last_seen=stamp)
+        # The largest thing of an object comes last, and stands for it.
+        pieces = {id: t.piece for t in reversed(things) for id in self._ownership.owners(t.piece.parts)}
+        add_views(proposal, pieces, self.looks.album, self._store)
+        self._note_sightings(proposal)
         for part in reviewed:
             if part not in self.parts:
                 self.looks.forget(part)
                 self._sightings.pop(part, None)
         self._changed = {part: self._changed.get(part, self._keyframe) for part in waiting}
         if completely or not waiting:
-            proposal.structure = self._stored.chunks(self._changed_cells)
-            self._changed_cells, self._unreviewed_keyframes, self._reviewed_at = set(), 0, self._keyframe
+            proposal.structure = self._take_structure()
+            self._unreviewed_keyframes, self._reviewed_at = 0, self._keyframe
         return proposal
 
     def _is_object(self, thing: Thing) -> bool:
         """If every visit judged the same scraps afresh, in time each would pass once, and stay."""
         piece = thing.piece
-        if self.identities.owners(piece.parts):
+        if self._ownership.owners(piece.parts):
             return is_object(thing, True)
         visit = min(self._changed.get(part, self._keyframe) for part in piece.parts)
         judged = piece.surfels[:, column.KEYFRAME] <= max(min(visit - _ONE_VISIT, self._reviewed_at), 0)
         return is_object(thing, False) and overturns(thing, float(judged.mean()))
 
     def _candidates(self, changed: set[int]) -> list[Piece]:
-        region = self.identities.with_siblings(self.parts.around(changed, 0.1))
+        region = self._ownership.with_siblings(self.parts.around(changed, 0.1))
         pieces = pieces_of(
             self.parts, sorted(part for part in region if part > 0 and part in self.parts), self._floor
         )
         return [
-            piece for piece in group(pieces) if is_worth_naming(piece) or self.identities.owners(piece.parts)
+            piece for piece in group(pieces) if is_worth_naming(piece) or self._ownership.owners(piece.parts)
         ]
 
     def name_all(self, candidates: list[Piece], budget: float) -> tuple[list[Thing], set[int]]:
@@ -201,7 +168,7 @@ class FusionUpdater:
             looks.update(zip((piece.parts for piece in queue), self.looks.take(wanted[:count]), strict=True))
         for piece in candidates:
             # Having no good picture of a changed object is no reason to drop it.
-            if looks[piece.parts] is None and self.identities.owners(piece.parts):
+            if looks[piece.parts] is None and self._ownership.owners(piece.parts):
                 looks[piece.parts] = self.looks.recall(piece, least_overlap=0)
         return [self.named(piece, look) for piece in candidates if (look := looks[piece.parts])], waiting
 
@@ -218,7 +185,7 @@ class FusionUpdater:
         """These parts, with all that share an old object or a new thing with them."""
         while True:
             joined = (thing.piece.parts for thing in things if not parts.isdisjoint(thing.piece.parts))
-            grown = self.identities.with_siblings(parts.union(*joined))
+            grown = self._ownership.with_siblings(parts.union(*joined))
             if grown == parts:
                 return parts
             parts = grown

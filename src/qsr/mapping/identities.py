@@ -1,13 +1,12 @@
 """Keeps each object's id as its parts come and go, and writes the operations that update the map."""
 
 from collections import Counter
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from qsr.geometry.arrays import Floats
-from qsr.geometry.boxes import hull, inside, iou
+from qsr.geometry.boxes import hull, iou
 from qsr.geometry.poses import transform
 from qsr.mapping.departures import carry_over, was_dismissed
 from qsr.mapping.describing import Describer
@@ -15,6 +14,7 @@ from qsr.mapping.entries import corrections, entry_for
 from qsr.mapping.evidence import evidence_for
 from qsr.mapping.moves import Appearance, Moves
 from qsr.mapping.nearby import Nearby, are_namesakes, is_same, overlap, place_of
+from qsr.mapping.ownership import Ownership
 from qsr.mapping.parts import Parts
 from qsr.mapping.reframing import level_to_map
 from qsr.mapping.things import Thing
@@ -35,13 +35,18 @@ _PROBATION = 300
 
 class Identities:
     def __init__(
-        self, store: MapStore, parts: Parts, nearby: Nearby, vocabulary: Vocabulary, embedder: Embedder
+        self,
+        store: MapStore,
+        parts: Parts,
+        owned: Ownership,
+        nearby: Nearby,
+        vocabulary: Vocabulary,
+        embedder: Embedder,
     ) -> None:
         self._store, self._parts, self._nearby, self._model = store, parts, nearby, embedder.name
         self._describer = Describer(vocabulary, embedder)
         self._vocabulary, self._moves = vocabulary, Moves(vocabulary)
-        self._owner: dict[int, ObjectId] = {}
-        self._members: dict[ObjectId, tuple[int, ...]] = {}
+        self._owned = owned
         self._keyframe = 0
         self._added_at: dict[ObjectId, int] = {}
         self._confirmed_at: dict[ObjectId, int] = {}
@@ -51,26 +56,6 @@ class Identities:
     @property
     def _level_to_world(self) -> Floats:
         return level_to_map(self._store)
-
-    def merge(self, twin: ObjectId, into: ObjectId) -> None:
-        """The surface of `twin` is dropped: two layers a little apart would not heal."""
-        for part in self._unbind(twin):
-            if into not in self._members:
-                self.bind(into, (part,))
-            elif part in self._parts:
-                self._parts.put(part, self._parts[part].surfels[:0])
-        self._forget(twin)
-
-    def bind(self, id: ObjectId, parts: tuple[int, ...]) -> None:
-        if parts:
-            self._members[id] = parts
-            self._owner.update(dict.fromkeys(parts, id))
-
-    def _unbind(self, id: ObjectId) -> tuple[int, ...]:
-        parts = self._members.pop(id, ())
-        for part in parts:
-            self._owner.pop(part, None)
-        return parts
 
     @property
     def pending(self) -> bool:
@@ -82,32 +67,18 @@ class Identities:
         recolored = [item for item in recolored if self._is_settled(item.id)]
         self._gone.update(item.id for item in gone)
         self._recolored.update(item.id for item in recolored)
-        cleared = set()
-        for item in [*gone, *recolored]:
-            for part in self._unbind(item.id):
-                cleared.add(part)
-                if part in self._parts:
-                    points = transform(self._level_to_world, self._parts[part].points)
-                    self._parts.put(
-                        part, self._parts[part].surfels[~inside(points, place_of(item)[None])[:, 0]]
-                    )
-        return cleared
+        return {
+            part for item in [*gone, *recolored] for part in self._owned.clear(item, self._level_to_world)
+        }
 
     def _is_settled(self, id: ObjectId) -> bool:
         item = self._store.scene.objects.get(id)
         on_probation = id in self._added_at and self._keyframe - self._added_at[id] < _PROBATION
         return item is not None and (bool(item.pinned) or not on_probation)
 
-    def owners(self, parts: Iterable[int]) -> set[ObjectId]:
-        return {self._owner[part] for part in parts if part in self._owner}
-
-    def with_siblings(self, parts: set[int]) -> set[int]:
-        """These parts, and the others of the objects that they belong to."""
-        return parts.union(*(self._members[id] for id in self.owners(parts)))
-
     def reconcile(self, things: list[Thing], reviewed: set[int], sightings: dict[int, Sightings]) -> Proposal:
         """`things` are all that the `reviewed` parts now amount to."""
-        objects, former = self._store.scene.objects, self.owners(reviewed)
+        objects, former = self._store.scene.objects, self._owned.owners(reviewed)
         to_map = self._level_to_world
         entries = [entry_for(thing, to_map, self._describer) for thing in things]
         heir = self._heirs(things, former)
@@ -121,9 +92,9 @@ class Identities:
             if self._is_settled(id)
             and not (id in heir and self._continues(objects[id], entries[heir[id]], ids[heir[id]]))
         }
-        held = {part for id in kept for part in self._members[id] if part in self._parts}
+        held = {part for id in kept for part in self._owned.members[id] if part in self._parts}
         for id in former:
-            self.bind(id, tuple(part for part in self._unbind(id) if part in held))
+            self._owned.bind(id, tuple(part for part in self._owned.unbind(id) if part in held))
         ids = {index: id for index, id in ids.items() if id not in kept}
         proposal, fresh = Proposal(), set()
         for index, (thing, entry) in enumerate(zip(things, entries, strict=True)):
@@ -152,12 +123,12 @@ class Identities:
                 self._moves.improve(SceneObject(id=stored.id, **entry), thing.look.embedding)
             id = ids[index]
             fresh.add(id)
-            self.bind(id, own)
+            self._owned.bind(id, own)
             if seen:
                 _, self._confirmed_at[id], stamp = max(seen, key=lambda sighting: sighting[1])
                 proposal.evidence[id] = evidence_for(thing, stamp, to_map, self._model)
         for id in sorted(former - kept - fresh, key=str):
-            self._forget(id)
+            self.forget(id)
             if id in heir and heir[id] in ids:
                 proposal.operations.append(Remove(id, ids[heir[id]], reasons.DUPLICATE))
             else:
@@ -175,7 +146,7 @@ class Identities:
         grew = np.ptp(place_of(seen), axis=0).prod() > np.ptp(place_of(stored), axis=0).prod()
         return bool(share > 0.5 or (grew and (alike or share > 0.3)))
 
-    def _forget(self, id: ObjectId) -> None:
+    def forget(self, id: ObjectId) -> None:
         self._moves.forget(id)
         self._added_at.pop(id, None)
         self._confirmed_at.pop(id, None)
@@ -189,12 +160,12 @@ class Identities:
             evidence = self._store.evidence(id)
             embedding = evidence.embedding if evidence and evidence.embedding_model == self._model else None
             self._moves.depart(Appearance(objects[id], embedding, self._confirmed_at.get(id, 0)))
-            self._forget(id)
+            self.forget(id)
         for old, new in self._moves.pairs(gone | fresh):
             carry_over(proposal, self._store, old, new)
-            self.bind(old.id, self._unbind(new.id))
+            self._owned.bind(old.id, self._owned.unbind(new.id))
             self._confirmed_at[old.id] = self._keyframe
-            self._forget(new.id)
+            self.forget(new.id)
             gone.discard(old.id)
         proposal.operations += [Remove(id, reason=reasons.GONE) for id in sorted(gone, key=str)]
 
@@ -203,8 +174,8 @@ class Identities:
         shares: Counter[tuple[ObjectId, int]] = Counter()
         for index, thing in enumerate(things):
             for part in thing.piece.parts:
-                if part in self._owner:
-                    shares[self._owner[part], index] += len(self._parts[part].surfels)
+                if part in self._owned.owner:
+                    shares[self._owned.owner[part], index] += len(self._parts[part].surfels)
         heir = {id: index for (id, index), _ in reversed(shares.most_common())}
         orphans = [
             found
@@ -225,7 +196,7 @@ class Identities:
     def _claim(self, seen: SceneObject, taken: set[ObjectId]) -> ObjectId | None:
         """The object without parts that this is, if any: in its very place, or near it under a like name."""
         for stored in self._nearby.around(seen):
-            if stored.id in self._members or stored.id in self._gone or stored.id in taken:
+            if stored.id in self._owned.members or stored.id in self._gone or stored.id in taken:
                 continue
             swapped = stored.id in self._recolored and overlap(seen, stored) > 0.25
             if swapped and not are_namesakes(self._vocabulary, seen.label, stored.label):
@@ -239,6 +210,6 @@ class Identities:
         """Of several that become one, the id to keep: one that a person edited, or else the largest."""
         stored = self._store.scene.objects.get(id)
         size = sum(
-            len(self._parts[part].surfels) for part in thing.piece.parts if self._owner.get(part) == id
+            len(self._parts[part].surfels) for part in thing.piece.parts if self._owned.owner.get(part) == id
         )
         return stored is not None, bool(stored and stored.pinned), size, str(id)

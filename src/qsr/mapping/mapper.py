@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,17 +21,22 @@ from qsr.mapping.gate import KeyframeGate
 from qsr.mapping.localiser import Localiser, Step
 from qsr.mapping.reframing import level_to_map
 from qsr.mapping.rooms import room_operations
+from qsr.mapping.scenelm.updater import SceneLmUpdater
+from qsr.mapping.scenelm.writer import Tally, Writer
 from qsr.mapping.settings import MappingSettings
 from qsr.mapping.trail import Bend
 from qsr.mapping.updater import Proposal, Updater
 from qsr.mapping.view import View
 from qsr.models.detector import Detector
 from qsr.models.embedder import Embedder
+from qsr.models.vlm import open_vlm
 from qsr.scene.operations import Change
 from qsr.scene.records import Keyframe
 from qsr.scene.scene_map import SceneMap
 from qsr.scene.store import MapStore
 from qsr.scene.vocabulary import Vocabulary, load_vocabulary
+
+UpdaterFactory = Callable[[MapStore, Vocabulary], Updater]
 
 _OWNERS_PER_SLICE = 50
 _ROOMS_EVERY = 50
@@ -52,7 +58,7 @@ class Mapper:
         source: str = "",
         resume: bool = False,
         settings: MappingSettings | None = None,
-        updater: Callable[[MapStore, Vocabulary, Detector, Embedder], Updater] = FusionUpdater,
+        updater: UpdaterFactory | None = None,
     ) -> None:
         self._settings = settings = settings or MappingSettings()
         path, up = Path(path).expanduser(), tuple(up)
@@ -63,7 +69,10 @@ class Mapper:
             )
         # What can fail comes first, so that a failure leaves no empty map behind.
         load_vocabulary(settings.vocabulary)
-        models = Detector(settings.models), Embedder(settings.models)
+        self.tally: Tally | None = None
+        """How the vision-language model has fared, if one writes the map."""
+        if updater is None:
+            updater, self.tally = _chosen_updater(settings)
         with ExitStack() as stack:
             self.store = stack.enter_context(
                 MapStore.open(path) if exists else MapStore.create(path, frame=frame, up=up)
@@ -72,9 +81,7 @@ class Mapper:
             self.store.start_run(source)
             vocabulary = load_vocabulary(settings.vocabulary, self.scene.terms)
             self.store.set_terms(vocabulary.own_terms)
-            self._make_updater: Callable[[MapStore], Updater] = lambda store: updater(
-                store, vocabulary, *models
-            )
+            self._make_updater: Callable[[MapStore], Updater] = lambda store: updater(store, vocabulary)
             self._updater = self._make_updater(self.store)
             stack.pop_all()
         self._thread_pools = ThreadpoolController()
@@ -208,9 +215,18 @@ class Mapper:
     def _store(self, proposal: Proposal) -> list[Change]:
         to_map = level_to_map(self.store)
         keyframes = [replace(k, camera_to_world=to_map @ k.camera_to_world) for k in self._uncommitted]
-        changes = proposal.commit(self.store, keyframes=keyframes)
+        changes = proposal.commit(self.store, self._updater.author, keyframes)
         self._uncommitted = []
         return changes
+
+
+def _chosen_updater(settings: MappingSettings) -> tuple[UpdaterFactory, Tally | None]:
+    """Loads the models, once for all the updaters that it will make."""
+    if settings.updater == "fusion":
+        detector, embedder = Detector(settings.models), Embedder(settings.models)
+        return partial(FusionUpdater, detector=detector, embedder=embedder), None
+    writer = Writer(open_vlm(settings.scenelm, settings.models))
+    return partial(SceneLmUpdater, writer=writer, settings=settings.scenelm), writer.tally
 
 
 def _check_same_world(store: MapStore, frame: str, up: tuple[float, ...]) -> None:

@@ -1,17 +1,21 @@
 """Maps a whole recording."""
 
 import logging
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from qsr.errors import MapError, RecordingError
+from qsr.errors import MapError, ModelError, RecordingError
 from qsr.frames.check import check_recording
 from qsr.frames.recording import Recording, open_recording
 from qsr.mapping.mapper import Mapper
+from qsr.mapping.scenelm.writer import Tally
 from qsr.mapping.settings import MappingSettings
 from qsr.scene.scene_map import SceneMap
 
 _log = logging.getLogger(__name__)
+_PATIENCE = 10
+"""Keyframes, after which a model that has answered none is given up on."""
 
 
 def map_recording(
@@ -21,14 +25,19 @@ def map_recording(
     resume: bool = False,
     settings: MappingSettings | None = None,
     on_frame: Callable[[], object] = lambda: None,
+    on_tally: Callable[[Tally], object] = lambda tally: None,
 ) -> SceneMap:
-    """Check a recording, then map it into the folder `path`. One that fails the check changes nothing."""
+    """Check a recording, then map it into the folder `path`. One that fails the check changes nothing.
+
+    `on_tally` is told at the end how the vision-language model fared, if one wrote the map.
+    """
     if not isinstance(recording, Recording):
         recording = open_recording(recording)
     report = check_recording(recording)
     report.require_ok()
     for warning in report.warnings:
         _log.warning("%s", warning)
+    is_new = not Path(path).expanduser().exists()
     with Mapper(
         path,
         frame=recording.world_frame,
@@ -44,6 +53,14 @@ def map_recording(
                 # The check passed, so this is a damaged frame among sound ones.
                 _log.warning("Skipped the frame at %.2f s: %s", frame.stamp, error)
             on_frame()
+            if mapper.tally and not mapper.tally.answered and mapper.tally.keyframes >= _PATIENCE:
+                break
+    if tally := mapper.tally:
+        if tally.keyframes and not tally.answered:
+            if is_new:  # It holds no object, and would stand in the way of the next try.
+                shutil.rmtree(mapper.store.path)
+            raise ModelError(f"nothing was mapped, as {tally.problem}")
+        on_tally(tally)
     if mapper.problem:
         raise MapError(
             f"the poses of {recording.path.name} do not fit {path}, and too few objects were recognised "

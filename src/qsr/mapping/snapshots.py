@@ -1,6 +1,6 @@
 """Keeps the best few views of each object, for captions and visual search. No model runs here."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import cv2
@@ -11,7 +11,6 @@ from qsr.geometry.boxes import iou
 from qsr.mapping.album import Album, Shot
 from qsr.mapping.looks import bounds_of
 from qsr.mapping.pieces import Piece
-from qsr.mapping.things import Thing
 from qsr.mapping.updater import Proposal
 from qsr.mapping.view import View
 from qsr.scene.glimpses import Glimpse
@@ -31,16 +30,9 @@ _APART = 0.35
 """Radians between two views that tell wholly different things."""
 
 
-def add_views(
-    proposal: Proposal,
-    things: Iterable[Thing],
-    owners: Callable[[Iterable[int]], set[ObjectId]],
-    album: Album,
-    store: MapStore,
-) -> None:
+def add_views(proposal: Proposal, pieces: Mapping[ObjectId, Piece], album: Album, store: MapStore) -> None:
     """Put views into the proposal's evidence: the best of the album's and of those already stored."""
     recolored = {op.id for op in proposal.operations if isinstance(op, Edit) and "color" in op.changes}
-    pieces = {id: t.piece for t in sorted(things, key=lambda t: t.piece.area) for id in owners(t.piece.parts)}
     for id in pieces.keys() & proposal.evidence.keys():
         evidence, before = proposal.evidence[id], store.evidence(id)
         stored = before.views if before else ()

@@ -1,5 +1,7 @@
 """The mapper's memory to and from a stored map, a neighbourhood at a time."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from qsr.geometry.arrays import Floats
@@ -7,19 +9,17 @@ from qsr.geometry.cells import cells_covering
 from qsr.geometry.poses import transform
 from qsr.mapping import leftovers
 from qsr.mapping import parts as column
-from qsr.mapping.identities import Identities
 from qsr.mapping.instances import Instances
-from qsr.mapping.looks import Look, Looks, bounds_of
 from qsr.mapping.nearby import Nearby
+from qsr.mapping.ownership import Ownership
 from qsr.mapping.parts import TILE, Parts
 from qsr.mapping.reframing import level_to_map
 from qsr.mapping.segments import Kind
-from qsr.scene.records import SceneObject
+from qsr.scene.records import Evidence, SceneObject
 from qsr.scene.sensed import Cell
 from qsr.scene.store import MapStore
 
 _STRUCTURE = (Kind.FLOOR, Kind.WALL, Kind.CEILING)
-_STORED_QUALITY = 60.0
 
 
 class Stored:
@@ -29,11 +29,11 @@ class Stored:
         nearby: Nearby,
         parts: Parts,
         instances: Instances,
-        looks: Looks,
-        identities: Identities,
+        ownership: Ownership,
+        on_recall: Callable[[int, Evidence], None],
     ) -> None:
         self._store, self._nearby, self._parts = store, nearby, parts
-        self._instances, self._looks, self._identities = instances, looks, identities
+        self._instances, self._ownership, self._on_recall = instances, ownership, on_recall
         self.leftovers = leftovers.Leftovers()
         self._unread = set(store.scene.objects)
         self._read_cells: set[Cell] = set()
@@ -63,7 +63,7 @@ class Stored:
             for kind in _STRUCTURE:
                 chunks[kind.name.lower(), cell] = surfels[surfels[:, column.KIND] == kind, column.POSITION]
             near = parts.near(low, low + TILE)
-            loose = parts.gather(part for part in near if part > 0 and not self._identities.owners([part]))[0]
+            loose = parts.gather(part for part in near if part > 0 and part not in self._ownership.owner)[0]
             points = loose[:, column.POSITION]
             points = points[(points // TILE == cell).all(axis=1)]
             chunks[leftovers.KIND, cell] = np.concatenate(
@@ -94,12 +94,8 @@ class Stored:
         surfels[:, column.INSTANCE] = instance = instances.new()
         instances.votes[instance][item.label] = round(200 * item.confidence)
         parts.put(part, surfels)
-        self._identities.bind(item.id, (part,))
-        if evidence.embedding is not None and evidence.embedding_model == self._looks.embedder.name:
-            bounds, keyframes = bounds_of(parts[part].points), (evidence.keyframe, evidence.keyframe)
-            self._looks.remember(
-                (part,), Look(evidence.embedding, _STORED_QUALITY, keyframes, bounds, evidence.thumbnail)
-            )
+        self._ownership.bind(item.id, (part,))
+        self._on_recall(part, evidence)
 
 
 def _surfels(points: Floats, kind: Kind) -> Floats:

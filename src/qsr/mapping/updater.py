@@ -14,8 +14,6 @@ from qsr.scene.records import Evidence, Keyframe, ObjectId
 from qsr.scene.sensed import Cell
 from qsr.scene.store import MapStore
 
-AUTHOR = "fusion"
-
 
 @dataclass
 class Proposal:
@@ -25,9 +23,7 @@ class Proposal:
     evidence: dict[ObjectId, Evidence] = field(default_factory=dict)
     structure: dict[tuple[str, Cell], Floats] = field(default_factory=dict)
 
-    def commit(
-        self, store: MapStore, author: str = AUTHOR, keyframes: Iterable[Keyframe] = ()
-    ) -> list[Change]:
+    def commit(self, store: MapStore, author: str, keyframes: Iterable[Keyframe] = ()) -> list[Change]:
         return store.commit(
             self.operations,
             author=author,
@@ -39,6 +35,8 @@ class Proposal:
 
 
 class Updater(Protocol):
+    author: str
+
     def propose(self, keyframe: int, view: View) -> Proposal:
         """Take in a keyframe. Work that needs a model may be put off."""
 

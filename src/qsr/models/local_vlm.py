@@ -1,7 +1,8 @@
 """A vision-language model that runs in this process, on transformers."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +19,18 @@ from qsr.models.settings import ModelSettings
 _SENTENCE_TOKENS = 40
 
 
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    ended: bool
+    """Whether the model stopped of itself."""
+
+    def json(self) -> Any:
+        if not self.ended:
+            raise LlmError("the reply ran to the token limit", LlmFault.TRUNCATED)
+        return json_object(self.text)
+
+
 class LocalVlm:
     def __init__(self, name: str, settings: ModelSettings, seconds: float) -> None:
         self.name, self._seconds = name, seconds
@@ -25,32 +38,38 @@ class LocalVlm:
 
     def ask(self, picture: Image, question: str) -> str:
         stop = {"stop_strings": ["."], "tokenizer": self._processor.tokenizer}
-        return self.generate(picture, question, _SENTENCE_TOKENS, **stop)[0]
+        return self.generate([(picture, question)], None, _SENTENCE_TOKENS, **stop)[0].text
 
     def ask_json(self, picture: Image, question: str, schema: Mapping[str, Any], *, max_tokens: int) -> Any:
-        held = _HeldToSchema(self._grammar_tokenizer, schema)
-        text, tokens = self.generate(picture, question, max_tokens, logits_processor=[held])
-        if tokens >= max_tokens:
-            raise LlmError("the reply ran to the token limit", LlmFault.TRUNCATED)
-        return json_object(text)
+        return self.generate([(picture, question)], [schema], max_tokens)[0].json()
 
-    def generate(self, picture: Image, question: str, max_tokens: int, **options: object) -> tuple[str, int]:
-        """The greedy reply, and its length in tokens."""
-        start = time.monotonic()
+    def generate(
+        self,
+        prompts: Sequence[tuple[Image, str]],
+        schemas: Sequence[Mapping[str, Any]] | None,
+        max_tokens: int,
+        **options: object,
+    ) -> list[Reply]:
+        """The greedy replies, as one batch."""
+        if schemas:
+            options["logits_processor"] = [_HeldToSchemas(self._grammar_tokenizer, schemas)]
+        start, seconds, model = time.monotonic(), self._seconds * len(prompts), self._model
         try:
-            inputs = self._processor(
-                text=chat_text(self._processor, question),
-                images=[Pillow.fromarray(picture)],
-                return_tensors="pt",
-            ).to(self._model.device, self._model.dtype)
-            tokens = self._model.generate(
-                **inputs, do_sample=False, max_new_tokens=max_tokens, max_time=self._seconds, **options
-            )[0, inputs["input_ids"].shape[1] :]
+            texts = [chat_text(self._processor, question) for _, question in prompts]
+            inputs = encode(self._processor, [picture for picture, _ in prompts], texts)
+            tokens = model.generate(
+                **inputs.to(model.device, model.dtype),
+                do_sample=False,
+                max_new_tokens=max_tokens,
+                max_time=seconds,
+                **options,
+            )[:, inputs["input_ids"].shape[1] :].cpu()
         except (RuntimeError, ValueError, TypeError) as error:
             raise ModelError(f"{self.name} failed: {_first_line(error)}") from error
-        if time.monotonic() - start > self._seconds:
-            raise LlmError(f"no reply within {self._seconds:g} s", LlmFault.TIMED_OUT)
-        return str(self._processor.decode(tokens, skip_special_tokens=True)), len(tokens)
+        if time.monotonic() - start > seconds:
+            raise LlmError(f"no reply within {seconds:g} s", LlmFault.TIMED_OUT)
+        ended = torch.isin(tokens, torch.tensor(model.generation_config.eos_token_id)).any(dim=1).tolist()
+        return list(map(Reply, self._processor.batch_decode(tokens, skip_special_tokens=True), ended))
 
     @cached_property
     def _grammar_tokenizer(self) -> Any:
@@ -63,21 +82,32 @@ class LocalVlm:
         return llguidance.hf.from_tokenizer(self._processor.tokenizer, size, ends)
 
 
-class _HeldToSchema:
-    """Rules out every token that would not lead to JSON of this schema, and all whitespace between fields."""
+class _HeldToSchemas:
+    """Rules out every token that would not lead to JSON of its row's schema, and all needless whitespace."""
 
-    def __init__(self, tokenizer: Any, schema: Mapping[str, Any]) -> None:
+    def __init__(self, tokenizer: Any, schemas: Sequence[Mapping[str, Any]]) -> None:
         from llguidance import LLMatcher
 
-        grammar = LLMatcher.grammar_from_json_schema(dict(schema), overrides={"whitespace_flexible": False})
-        self._matcher, self._begun = LLMatcher(tokenizer, grammar), False
+        grammars = (
+            LLMatcher.grammar_from_json_schema(dict(s), overrides={"whitespace_flexible": False})
+            for s in schemas
+        )
+        self._matchers, self._begun = [LLMatcher(tokenizer, grammar) for grammar in grammars], False
 
     def __call__(self, tokens: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
-        if self._begun:
-            self._matcher.consume_token(int(tokens[0, -1]))
+        for matcher, token in zip(self._matchers, tokens[:, -1].tolist(), strict=True):
+            if self._begun and not matcher.is_stopped():
+                matcher.consume_token(token)
         self._begun = True
-        allowed = np.frombuffer(self._matcher.compute_logit_bias(), np.uint8)[: scores.shape[1]]
-        return scores.masked_fill(torch.from_numpy(allowed == 0).to(scores.device), -torch.inf)
+        allowed = np.array([np.frombuffer(m.compute_logit_bias(), np.uint8) for m in self._matchers])
+        barred = torch.from_numpy(allowed[:, : scores.shape[1]] == 0)
+        return scores.masked_fill(barred.to(scores.device), -torch.inf)
+
+
+def encode(processor: Any, pictures: Sequence[Image], texts: Sequence[str]) -> Any:
+    """A batch, padded on the left so that all the texts end together."""
+    images = [[Pillow.fromarray(picture)] for picture in pictures]
+    return processor(text=list(texts), images=images, padding=True, padding_side="left", return_tensors="pt")
 
 
 def chat_text(processor: Any, question: str) -> str:

@@ -145,6 +145,15 @@ class MapperNode(QsrNode):
             "mapped_until": worker.mapped_until if worker else 0.0,
             "objects": len(store.scene) if store else 0,
         }
+        if worker and (tally := worker.tally):
+            values |= {"model_keyframes": tally.keyframes, "model_answered": tally.answered}
+            for name in (
+                "applied",
+                "vetoed",
+                "dropped",
+                "failures",
+            ):  # Copied, as the worker goes on counting.
+                values |= {f"{name} {cause}": count for cause, count in dict(getattr(tally, name)).items()}
         self._health.report(worker.state if worker else "waiting for the first frame", problems, values)
 
 

@@ -13,6 +13,7 @@ from qsr.mapping.backlog import Backlog
 
 if TYPE_CHECKING:
     from qsr.mapping.mapper import Mapper
+    from qsr.mapping.scenelm.writer import Tally
 
 LOADING, MAPPING, IDLE, FINISHING = "loading the models", "mapping", "up to date", "finishing the map"
 _PROBLEM_SECONDS = 5.0
@@ -37,6 +38,7 @@ class Worker:
         self._last_look_at = math.inf
         self.unplaced: str | None = None
         """Why frames cannot be placed in the stored map yet."""
+        self.tally: Tally | None = None
         self._failure: Exception | None = None
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="mapper", daemon=True)
@@ -47,7 +49,8 @@ class Worker:
         if self._failure:
             raise self._failure
         recent = time.monotonic() - self._refused_at < _PROBLEM_SECONDS
-        return [problem for problem in (self.unplaced, self._refusal * recent) if problem]
+        unanswered = self.tally and self.tally.problem
+        return [problem for problem in (self.unplaced, self._refusal * recent, unanswered) if problem]
 
     def finish(self) -> bool:
         """Ask for the backlog to be mapped and the map closed, and say whether that is done."""
@@ -59,6 +62,7 @@ class Worker:
     def _run(self) -> None:
         try:
             with closing(self._open_mapper()) as mapper:
+                self.tally = mapper.tally
                 while self._step(mapper):
                     self.unplaced = mapper.problem
                     if not mapper.pending:
