@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from qsr.cli import evaluate, history, importing, objects
+from qsr.cli import evaluate, history, importing, objects, train
 from qsr.cli.check import check
 from qsr.cli.corrections import edit, relabel, teach
 from qsr.cli.demo import demo
@@ -16,6 +16,7 @@ from qsr.cli.export import export
 from qsr.cli.goal import goal
 from qsr.cli.mapping import map_command
 from qsr.cli.merging import merge
+from qsr.cli.oval import OvalCommand, oval
 from qsr.cli.query import query
 from qsr.cli.rooms import rooms
 from qsr.cli.simulate import simulate
@@ -46,6 +47,9 @@ app.command()(merge)
 app.command()(draw)
 app.command()(export)
 app.command()(simulate)
+app.command(cls=OvalCommand)(oval)
+app.add_typer(train.app, name="train")
+evaluate.app.command("scenelm")(train.evaluate_scenelm)
 app.add_typer(evaluate.app, name="eval")
 
 
