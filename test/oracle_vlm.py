@@ -1,6 +1,6 @@
 """A vision-language model that is always right, because it reads the simulator's truth."""
 
-import json
+import re
 
 import numpy as np
 
@@ -9,7 +9,11 @@ from qsr.sim.render import Renderer
 
 
 def listed(question):
-    return [json.loads(line) for line in question.splitlines() if line.startswith('{"id"')]
+    lines = re.findall(r"^((\d+) (.*)) at \[(\d+),(\d+)\]: (.*)$", question, re.MULTILINE)
+    return [
+        {"key": key, "label": label, "at": [int(x), int(y)], "description": description}
+        for key, _, label, x, y, description in lines
+    ]
 
 
 class Oracle:
@@ -36,12 +40,12 @@ class Oracle:
 
     def ask_json(self, picture, question, schema, *, max_tokens):
         ids, seen = self._renderer.instances(self._camera, self.pose), self.sees()
-        reply = {"remove": [], "edit": [], "add": []}
+        review = {}
         for entry in [] if self._forgetful else listed(question):
             x, y = entry["at"]
             there = ids[min(int(y * 0.12), 119), min(int(x * 0.16), 159)]
             if (true := seen.pop(there, None)) is None:
-                reply["remove"].append(entry["id"])
+                review[entry["key"]] = "remove"
             elif true["label"] != entry["label"]:
-                reply["edit"].append({"id": entry["id"], **true})
-        return reply | {"add": list(seen.values())}
+                review[entry["key"]] = true
+        return {"map": review, "add": list(seen.values())}

@@ -108,7 +108,9 @@ def test_it_loads_as_an_image_folder_without_the_contact_sheet(dataset, tmp_path
         patch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
         loaded = datasets.load_dataset("imagefolder", data_dir=str(copy), cache_dir=str(tmp_path / "cache"))
     assert list(loaded) == ["train"] and (copy / "contact-sheet.jpg").is_file()
-    assert list(loaded["train"]["reply"]) == [example.script.text() for _, example in read_examples(copy)]
+    assert list(loaded["train"]["reply"]) == [
+        example.script.text(example.entries) for _, example in read_examples(copy)
+    ]
     assert {row["image"].size for row in loaded["train"]} == {(256, 192)}
     assert "Map-repair problems" in (copy / "README.md").read_text()
 

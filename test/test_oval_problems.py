@@ -85,7 +85,7 @@ def test_a_crowded_picture_with_awkward_names_keeps_to_the_schema():
     labels = ["Café Table", "3D printer", "TV_stand", "書", "x" * 50, *["mug", "lamp", "book", "vase"] * 5]
     one = annotation(labels, description='A "large" {thing}\nof <some> kind, with many more words')
     assert [mark.entry.label for mark in one.marks[:3]] == ["cafe table", "d printer", "tv stand"]
-    fields = schema(1)["properties"]["add"]["items"]["properties"]
+    fields = schema([])["properties"]["add"]["items"]["properties"]
     for example in draws(one, 200):
         script, edited = example.script, [entry.id for entry in example.script.edit]
         assert (

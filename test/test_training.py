@@ -74,9 +74,11 @@ def test_the_command_writes_a_model_that_one_setting_loads(qsr_command, tiny, da
     assert json.loads(done.stdout)["steps"] == 2 and (tmp_path / "loss.png").is_file()
     # It has learnt next to nothing, so only the schema can make its reply valid and end it.
     vlm, picture = LocalVlm(str(tmp_path), ModelSettings(), 300), np.zeros((48, 64, 3), np.uint8)
-    prompts, schemas = [(picture, script.prompt(ENTRIES[:n])) for n in (0, 3)], map(script.schema, (0, 3))
-    for count, reply in zip((0, 3), vlm.generate(prompts, list(schemas), script.MOST_TOKENS), strict=True):
+    prompts = [(picture, script.prompt(ENTRIES[:count])) for count in (0, 2)]
+    schemas = [script.schema(ENTRIES[:count]) for count in (0, 2)]
+    for count, reply in zip((0, 2), vlm.generate(prompts, schemas, script.MOST_TOKENS), strict=True):
         assert set(script.read(reply.json(), count)[1]) <= {"repeated"}
+        assert list(reply.json()["map"]) == ["1 bed", "2 lamp"][:count]
     assert not vlm.generate(prompts[:1], None, 20)[0].ended
 
 
@@ -90,7 +92,7 @@ def test_only_the_reply_is_learnt(tiny, dataset):
     processor = transformers.AutoProcessor.from_pretrained(tiny, do_image_splitting=False)
     batches = Batches(read_examples(dataset), processor, 3, 0)
     replies = [processor.decode(row[row != IGNORED]) for step in range(3) for row in batches[step]["labels"]]
-    assert all(text.startswith('{"remove":[') and text.endswith("]}<end_of_utterance>") for text in replies)
+    assert all(text.startswith('{"map":{') and text.endswith("]}<end_of_utterance>") for text in replies)
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -114,11 +116,9 @@ def test_scores_count_each_operation():
         {"label": "mug", "at": [750, 400]},
         {"label": "tv", "at": [5, 5]},
     ]
-    reply, scores = (
-        {"remove": [2, 3], "edit": [{"id": 1, "label": "couch", "at": [600, 300]}]},
-        ScriptScores(),
-    )
-    scores.add(EXAMPLE, lambda: reply | {"add": adds}, load_vocabulary())
+    review = {"1 bed": {"label": "couch", "at": [600, 300]}, "2 lamp": "remove", "3 cat": "remove"}
+    scores = ScriptScores()
+    scores.add(EXAMPLE, lambda: {"map": review, "add": adds}, load_vocabulary())
     summary = scores.summary()
     assert summary["ADD"] == {"precision": 0.333, "recall": 1, "f1": 0.5}
     assert (summary["EDIT"]["f1"], summary["REMOVE"]["f1"]) == (0, 0.667)

@@ -1,4 +1,5 @@
 import json
+import os
 import random
 import shutil
 from functools import partial
@@ -26,7 +27,7 @@ from qsr.mapping.view import View
 from qsr.scene.operations import PERSON, Add, Edit, Remove
 from qsr.scene.store import MapStore
 
-NOTHING = {"remove": [], "edit": [], "add": []}
+NOTHING = {"map": {}, "add": []}
 LOOKING_ALONG_X = np.array([[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 1.0], [0, 0, 0, 1]])
 
 
@@ -79,7 +80,9 @@ def test_a_model_that_obeys_an_order_to_wipe_the_map_removes_only_what_is_false(
     ahead = (walk.poses[8] @ [0, 0, 0.9, 1])[:3].tolist()
     with MapStore.open(copy) as store:
         store.commit([Add(qsr.SceneObject(id="ghost", label="lamp", center=ahead))], author="import")
-    scene, tally = run(copy, frames[:40], walk, model(lambda entries: {"remove": [e["id"] for e in entries]}))
+    scene, tally = run(
+        copy, frames[:40], walk, model(lambda entries: {"map": {e["key"]: "remove" for e in entries}})
+    )
     assert "ghost" not in scene.objects
     assert len(scene) >= 0.85 * len(before)
     assert tally.vetoed["REMOVE: depth still shows it"] > 10
@@ -104,7 +107,7 @@ def test_a_wrong_name_is_edited_under_the_same_id(copy, frames, walk):
 
 def test_a_reply_that_renames_everything_is_dropped(copy, frames, walk):
     def obey(entries):
-        return {"edit": [entry | {"label": "hacked"} for entry in entries] * (len(entries) > 3)}
+        return {"map": {entry["key"]: entry | {"label": "hacked"} for entry in entries if len(entries) > 3}}
 
     scene, tally = run(copy, frames[:30], walk, model(obey))
     assert tally.vetoed["EDIT: sweeping"] and "hacked" not in {item.label for item in scene}
@@ -145,13 +148,13 @@ def test_whatever_is_said_only_sound_operations_are_read(seed):
     values += [[float("nan"), 3], ["a", "b"], [[1], [2]]]
 
     def item():
-        sound = {"id": chance.randint(1, 3), "label": "mug", "at": [chance.randint(0, 1000), 7]}
+        sound = {"label": "mug", "at": [chance.randint(0, 1000), 7]}
         return chance.choice(
             [sound | {chance.choice([*sound, "description"]): chance.choice(values)}, *values[:2]]
         )
 
-    reply = {"remove": chance.choices(values, k=9), "edit": [item() for _ in range(40)]}
-    read, faults = script.read(reply | {"add": [item() for _ in range(60)]}, 3)
+    review = {f"{chance.choice(values)} {n}": chance.choice(["remove", item()]) for n in range(49)}
+    read, faults = script.read({"map": review} | {"add": [item() for _ in range(60)]}, 3)
     ids = [*read.remove, *(entry.id for entry in read.edit)]
     assert len(set(ids)) == len(ids) and all(type(id) is int and 1 <= id <= 3 for id in ids)
     assert all(e.label[0].isalpha() and 0 <= min(e.at) <= max(e.at) <= 1000 for e in read.edit + read.add)
@@ -195,7 +198,7 @@ def test_a_busy_server_is_asked_again(frames, tmp_path):
     with LlmServer(raw({}, 429), says(NOTHING)) as server:
         tally = asked(server, tmp_path / "map", frames[:1]).tally
     assert (tally.answered, tally.failures) == (1, {"server busy": 1})
-    assert server.requests[1]["body"]["response_format"]["json_schema"]["schema"] == script.schema(0)
+    assert server.requests[1]["body"]["response_format"]["json_schema"]["schema"] == script.schema([])
 
 
 def test_senseless_operations_are_dropped_and_counted(frames, walk, tmp_path):
@@ -203,7 +206,7 @@ def test_senseless_operations_are_dropped_and_counted(frames, walk, tmp_path):
     for frame, oracle.pose in zip(frames, walk.poses, strict=True):  # noqa: B007
         if real := next((seen for seen in oracle.sees().values() if seen["label"] == "sofa"), None):
             break
-    reply = {"remove": [7], "edit": [MUG | {"id": 3}], "add": [real] * 30 + [MUG | {"at": [1200, 5]}, "mug"]}
+    reply = {"map": {"7 mug": "remove", "mug": MUG}, "add": [real] * 30 + [MUG | {"at": [1200, 5]}, "mug"]}
     with LlmServer(says(reply)) as server:
         mapper = asked(server, tmp_path / "map", [frame])
     assert [item.label for item in mapper.scene] == [real["label"]]
@@ -260,3 +263,13 @@ def test_anchors_follow_the_upright_picture_of_a_rolled_camera(turns):
     picture, (x, y) = picture_of(view), anchor_of(view, 20 * 160 + 130)
     assert picture[y * picture.shape[0] // 1000, x * picture.shape[1] // 1000].all()
     assert pixel_of(view, (x, y)) == (20, 130)
+
+
+@pytest.mark.skipif("QSR_TEST_VLM_URL" not in os.environ, reason="needs a server's URL in QSR_TEST_VLM_URL")
+def test_a_real_server_keeps_to_the_schema(frames, tmp_path):
+    scenelm = SceneLmSettings(llm_url=os.environ["QSR_TEST_VLM_URL"])
+    with qsr.Mapper(tmp_path / "map", settings=MappingSettings(updater="scenelm", scenelm=scenelm)) as mapper:
+        for frame in frames[:20]:
+            mapper.add(frame)
+    assert mapper.tally.answered == mapper.tally.keyframes > 2
+    assert set(mapper.tally.dropped) <= {"repeated"}

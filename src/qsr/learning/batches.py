@@ -38,7 +38,7 @@ class Batches(torch.utils.data.Dataset[Any]):
             picture, example = varied(read_photo(path), example, chance)
             question = chat_text(self.processor, prompt(example.entries))
             pictures.append(picture)
-            texts.append(question + (reply := example.script.text() + tokenizer.eos_token))
+            texts.append(question + (reply := example.script.text(example.entries) + tokenizer.eos_token))
             lengths.append(len(tokenizer(reply, add_special_tokens=False)["input_ids"]))
         batch = dict(encode(self.processor, pictures, texts))
         labels = batch["input_ids"][:, -max(lengths) :].clone()

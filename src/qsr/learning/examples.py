@@ -29,7 +29,7 @@ class Example:
 
     def row(self) -> dict[str, object]:
         """With the text of the prompt and the reply, for other trainers."""
-        return asdict(self) | {"prompt": prompt(self.entries), "reply": self.script.text()}
+        return asdict(self) | {"prompt": prompt(self.entries), "reply": self.script.text(self.entries)}
 
 
 def write_examples(dataset: Path, examples: Iterable[Example]) -> None:

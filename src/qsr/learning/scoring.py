@@ -89,7 +89,7 @@ def _replies(
     vlm: Any, examples: Sequence[tuple[Path, Example]], constrained: bool
 ) -> list[Callable[[], Any]]:
     prompts = [(read_photo(path), script.prompt(example.entries)) for path, example in examples]
-    schemas = [script.schema(len(example.entries)) for _, example in examples]
+    schemas = [script.schema(example.entries) for _, example in examples]
     if not isinstance(vlm, RemoteVlm):
         held = (schemas, script.MOST_TOKENS) if constrained else (None, _FREE_TOKENS)
         return [reply.json for reply in vlm.generate(prompts, *held)]

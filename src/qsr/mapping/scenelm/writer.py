@@ -55,7 +55,7 @@ class Writer:
         return written
 
     def _ask(self, picture: Image, entries: Sequence[Entry]) -> Script | None:
-        question, schema = script.prompt(entries), script.schema(len(entries))
+        question, schema = script.prompt(entries), script.schema(entries)
         for pause in (*_PAUSES, None):
             try:
                 reply = self._vlm.ask_json(picture, question, schema, max_tokens=script.MOST_TOKENS)
