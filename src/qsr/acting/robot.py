@@ -34,6 +34,8 @@ class Code(Enum):
     PREEMPTED = 17
     STOPPED = 18
     """The node is shutting down."""
+    NOT_READY = 19
+    """The robot's driver says that it is not fit to drive, or is silent."""
 
 
 class Halt(QsrError):

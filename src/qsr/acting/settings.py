@@ -42,6 +42,9 @@ class RobotSettings(BaseModel):
         return [(self.width / 2 * math.cos(turn), self.width / 2 * math.sin(turn)) for turn in turns]
 
     frame: str = Field("", description="Its TF frame, with x forward. Without one: base_link, else body.")
+    driver: Literal["none", "stretch", "spot"] = Field(
+        "none", description="Whose state must be ready before the robot moves."
+    )
     nav2_action: str = Field("navigate_to_pose", min_length=1, description="Nav2's NavigateToPose action.")
     nav2_seconds: float = Field(5.0, gt=0, description="How long Nav2 may take to appear, and to answer.")
     costmap_topic: str = Field("global_costmap/costmap", min_length=1, description="Nav2's global costmap.")

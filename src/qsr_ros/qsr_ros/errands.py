@@ -134,7 +134,7 @@ class Errands:
     def _run(self, task: Task, leash: Leash, send: Callable[[msg.Progress], object]) -> Outcome:
         links, frame = self._links, ""
         try:
-            leash.check()
+            links.require_ready(leash)
             if not self._node.map_folder.exists():  # The first frame begins it.
                 links.mapper.wait_until_ready(leash)
             scene = self._node.current_scene()

@@ -11,6 +11,7 @@ from rclpy.node import Node
 from qsr.acting.robot import Code, DriveFailure, Halt
 from qsr.acting.settings import RobotSettings
 from qsr_ros.calls import Call, Caller
+from qsr_ros.readiness import RobotState
 from qsr_ros.threads import Handover
 from qsr_ros.topics import resolved
 from qsr_ros.waiting import Leash, wait_until
@@ -20,12 +21,14 @@ STOP_SECONDS = 3.0
 
 
 class Nav2:
-    def __init__(self, node: Node, handover: Handover, settings: RobotSettings) -> None:
-        self._patience = settings.nav2_seconds
+    def __init__(self, node: Node, handover: Handover, settings: RobotSettings, state: RobotState) -> None:
+        self._patience, self._state = settings.nav2_seconds, state
         self._caller = Caller(node, handover, NavigateToPose, resolved(node, settings.nav2_action) or "")
 
     def cancel(self) -> None:
-        self._caller.cancel()
+        if (call := self._caller.latest) and not call.over:
+            self._caller.cancel()
+            self._state.halt()
 
     @property
     def may_be_driving(self) -> bool:
@@ -44,8 +47,10 @@ class Nav2:
             if self._follow(call, go_on, leash):
                 self._judge(call, leash)
         finally:
-            caller.cancel()
+            self.cancel()
             wait_until(lambda: not self.may_be_driving, STOP_SECONDS)
+            if call.unwanted:  # Again, since Nav2 sends velocities until it confirms.
+                self._state.halt()
 
     def _follow(self, call: Call, go_on: Callable[[], bool], leash: Leash) -> bool:
         """False if `go_on` ended it."""

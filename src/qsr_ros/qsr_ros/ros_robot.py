@@ -19,6 +19,7 @@ from qsr_ros.heads import make_head, sweep, within_reach
 from qsr_ros.mapper_watch import MapperWatch
 from qsr_ros.nav2 import Nav2
 from qsr_ros.node import QsrNode
+from qsr_ros.readiness import complaints, make_state
 from qsr_ros.robot_pose import FRESH_SECONDS, RobotPose
 from qsr_ros.threads import Handover
 from qsr_ros.waiting import Leash
@@ -33,11 +34,25 @@ class Links:
     def __init__(self, node: QsrNode, handover: Handover) -> None:
         settings = node.settings.robot
         self.node = node
+        self._heard_by = time.monotonic() + settings.nav2_seconds
         self.poses = RobotPose(node, node.robot_frame)
         self.costmap = CostmapInput(node, settings.costmap_topic, self.poses)
-        self.nav2 = Nav2(node, handover, settings)
+        self.state = make_state(node, handover)
+        self.nav2 = Nav2(node, handover, settings, self.state)
         self.head = make_head(node, handover, settings)
         self.mapper = MapperWatch(node, node.map_folder)
+
+    def require_ready(self, leash: Leash) -> None:
+        """Refuse an errand unless the robot is ready, and end it as soon as the robot no longer is."""
+
+        def objection() -> Halt | None:
+            text = complaints(self.state.findings())
+            return Halt(Code.NOT_READY, text) if text else None
+
+        # A node that has just started has not heard the driver yet.
+        leash.wait(lambda: not objection(), self._heard_by - time.monotonic())
+        leash.watch = objection
+        leash.check()
 
 
 class RosRobot:

@@ -23,13 +23,16 @@ class Leash:
 
     def __init__(self) -> None:
         self.halt: Halt | None = None
+        self.watch: Callable[[], Halt | None] = lambda: None
+        """Asked at every check for a reason to end it."""
 
     def pull(self, halt: Halt) -> None:
         self.halt = self.halt or halt
 
     def check(self) -> None:
-        if self.halt:
-            raise self.halt
+        if halt := self.halt or self.watch():
+            self.pull(halt)
+            raise halt
 
     def sleep(self, seconds: float) -> None:
         self.wait(lambda: False, seconds)
