@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from qsr.cli import evaluate, history, importing, objects, train
+from qsr.cli import evaluate, history, importing, models, objects, train
 from qsr.cli.check import check
 from qsr.cli.corrections import edit, relabel, teach
 from qsr.cli.demo import demo
@@ -48,6 +48,7 @@ app.command()(draw)
 app.command()(export)
 app.command()(simulate)
 app.command(cls=OvalCommand)(oval)
+app.add_typer(models.app, name="models")
 app.add_typer(train.app, name="train")
 evaluate.app.command("scenelm")(train.evaluate_scenelm)
 app.add_typer(evaluate.app, name="eval")

@@ -6,8 +6,7 @@ import cv2
 import numpy as np
 
 from qsr.geometry.arrays import Floats, Image
-from qsr.models.hub import model_config
-from qsr.models.runtime import load_network, uses_cuda
+from qsr.models.runtime import load_network, network_config, uses_cuda
 from qsr.models.settings import ModelSettings
 
 _PIXELS = 480 * 640
@@ -25,8 +24,9 @@ class Detection:
 class Detector:
     def __init__(self, settings: ModelSettings) -> None:
         self._network = load_network("detector", settings.detector, settings)
-        self._labels = model_config(settings.detector)["id2label"]
-        if uses_cuda(settings):  # CUDA loads its kernels on first use, which would hold up the first frame.
+        self._labels = network_config(settings.detector, settings)["id2label"]
+        # CUDA loads its kernels on first use, which would hold up the first frame.
+        if settings.url or uses_cuda(settings):
             self.detect(np.zeros((480, 640, 3), np.uint8))
 
     def detect(self, image: Image, quarter_turns: int = 0) -> list[Detection]:

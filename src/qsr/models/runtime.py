@@ -1,4 +1,4 @@
-"""Runs a network: torch on CUDA, ONNX Runtime in int8 on a CPU."""
+"""Runs a network: torch on CUDA, ONNX Runtime in int8 on a CPU, or a model server."""
 
 import ctypes
 import hashlib
@@ -6,8 +6,9 @@ import logging
 import subprocess
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import onnxruntime
 from filelock import FileLock
@@ -15,8 +16,11 @@ from numpy.typing import NDArray
 
 from qsr.errors import ModelError
 from qsr.geometry.arrays import Floats
-from qsr.models.hub import model_file
+from qsr.models.hub import model_config, model_file
 from qsr.models.settings import ModelSettings
+
+if TYPE_CHECKING:
+    from qsr.models.served import Served
 
 Role = Literal["image", "images", "text", "detector"]
 Network = Callable[..., list[Floats]]
@@ -27,6 +31,8 @@ _log = logging.getLogger(__name__)
 
 def load_network(role: Role, name: str, settings: ModelSettings) -> Network:
     """One of `networks.NETWORKS` as a function from arrays to arrays."""
+    if settings.url:
+        return partial(_served(name, settings).run, role)
     if uses_cuda(settings):
         return torch_network(role, name, "cuda")
     options = onnxruntime.SessionOptions()
@@ -38,6 +44,23 @@ def load_network(role: Role, name: str, settings: ModelSettings) -> Network:
     )
     names = [entry.name for entry in session.get_inputs()]
     return lambda *arrays: list(session.run(None, dict(zip(names, arrays, strict=True))))
+
+
+def network_config(name: str, settings: ModelSettings) -> dict[str, Any]:
+    """From where the network runs, as is its tokenizer: a server's client needs none of a model's files."""
+    return _served(name, settings).model.config if settings.url else model_config(name)
+
+
+def network_tokenizer(name: str, settings: ModelSettings) -> str:
+    if settings.url:
+        return _served(name, settings).tokenizer()
+    return model_file(name, "tokenizer.json").read_text(encoding="utf-8")
+
+
+def _served(name: str, settings: ModelSettings) -> "Served":
+    from qsr.models.served import Served  # Its HTTP library is slow to import.
+
+    return Served(name, settings)
 
 
 def torch_network(role: Role, name: str, device: str) -> Network:
@@ -60,10 +83,12 @@ def cache_path(
     name: str, settings: ModelSettings, suffix: str, weights_file: str = "model.safetensors"
 ) -> Path:
     """Where to keep something derived from a model; other weights get another path."""
-    weights = model_file(name, weights_file).resolve()
-    identity = (
-        f"{weights} {weights.stat().st_size} {weights.stat().st_mtime_ns * Path(name).is_dir()} {_RECIPE}"
-    )
+    if settings.url and name == settings.embedder:
+        identity = _served(name, settings).model.identity
+    else:
+        weights = model_file(name, weights_file).resolve()
+        stat = weights.stat()
+        identity = f"{weights} {stat.st_size} {stat.st_mtime_ns * Path(name).is_dir()} {_RECIPE}"
     folder = settings.cache.expanduser()
     folder.mkdir(parents=True, exist_ok=True)
     return folder / f"{Path(name).name}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}-{suffix}"

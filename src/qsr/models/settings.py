@@ -3,8 +3,11 @@
 import os
 from pathlib import Path
 from typing import Literal
+from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from qsr.errors import InputError
 
 
 class ModelSettings(BaseModel):
@@ -26,6 +29,26 @@ class ModelSettings(BaseModel):
         0, ge=0, description="CPU threads for a model; 0 takes the cores available, up to 4."
     )
     cache: Path = Field(Path("~/.cache/qsr"), description="Where converted models are kept.")
+    url: str = Field("", description="A `qsr models serve` that runs the detector and the embedder.")
+    patience: float = Field(
+        300.0, ge=0, le=86400, description="Seconds to wait for that server if it stops answering."
+    )
+
+    # InputError, because pydantic's own errors quote the value, which may hold a secret.
+    @field_validator("url")
+    @classmethod
+    def _http_url(cls, url: str) -> str:
+        try:
+            parts = urlsplit(url)
+            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            valid = False
+        if url and not (valid and url.isprintable() and set(url).isdisjoint("@?# ")):
+            raise InputError(
+                "mapping.models.url should be of the form http://127.0.0.1:8770, "
+                "with any token in QSR_MODELS_TOKEN"
+            )
+        return url.rstrip("/")
 
     @property
     def thread_count(self) -> int:
