@@ -60,6 +60,9 @@ class RobotSettings(BaseModel):
     resting_tilt: float = Field(-0.35, ge=-1.6, le=1.6, description="Of the view, while it drives.")
     sweep_tilts: tuple[float, ...] = Field((-0.6, -0.15), min_length=1, description="Of a look around.")
     sweep_step: float = Field(0.75, ge=0.1, le=3, description="The most radians between its views.")
+    swing_limit: float = Field(
+        0.0, ge=0, description="Frames are skipped while the head turns faster, in rad/s; 0 keeps all."
+    )
     look_seconds: float = Field(30.0, gt=0, description="The longest wait for the mapper after a look.")
 
     @property
