@@ -14,6 +14,8 @@ setup(
             "mapper = qsr_ros.mapper_node:main",
             "navigator = qsr_ros.navigator_node:main",
             "sim = qsr_ros.sim_node:main",
+            "uplink = qsr_ros.uplink_node:main",
+            "spot_obstacles = qsr_ros.spot_obstacles:main",
         ],
         "qsr.commands": [f"{name} = qsr_ros.commands:{name}" for name in ("go", "explore", "stop")],
     },

@@ -1,5 +1,6 @@
 # Boston Dynamics Spot with spot_ros2. Every camera that the driver publishes is found and used.
 robot:
+  driver: spot
   frame: body
   shape: box
   length: 1.1
@@ -8,6 +9,9 @@ robot:
   base_height: 0.52
   camera_height: 0.5
   stand_off: 1.6
+  # These and the footprint are also in config/nav2_spot.yaml.
+  goal_tolerance: 0.25
+  yaw_tolerance: 0.25
   # It leans by 0.3 rad at most. It has cameras on all sides, so a look around needs no turn.
   head: body
   pan_range: [-0.3, 0.3]

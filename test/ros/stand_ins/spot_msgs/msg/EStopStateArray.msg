@@ -1,0 +1,1 @@
+EStopState[] estop_states

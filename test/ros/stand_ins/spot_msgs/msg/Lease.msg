@@ -1,0 +1,3 @@
+string resource
+string epoch
+uint32[] sequence

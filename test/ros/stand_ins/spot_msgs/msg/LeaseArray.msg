@@ -1,0 +1,1 @@
+LeaseResource[] resources

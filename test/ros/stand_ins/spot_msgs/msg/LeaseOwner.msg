@@ -1,0 +1,2 @@
+string client_name
+string user_name

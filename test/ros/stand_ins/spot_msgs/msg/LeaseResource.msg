@@ -1,0 +1,3 @@
+string resource
+Lease lease
+LeaseOwner lease_owner

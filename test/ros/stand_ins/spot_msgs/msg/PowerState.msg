@@ -1,0 +1,8 @@
+uint8 STATE_OFF=1
+uint8 STATE_ON=2
+uint8 STATE_ON_SHORE_POWER=1
+std_msgs/Header header
+uint8 motor_power_state
+uint8 shore_power_state
+float64 locomotion_charge_percentage
+builtin_interfaces/Duration locomotion_estimated_runtime
