@@ -5,11 +5,12 @@ from pathlib import Path
 
 from ament_index_python.packages import get_package_share_directory
 from launch import LaunchDescription
-from launch.actions import DeclareLaunchArgument, OpaqueFunction
+from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
+from qsr_ros.drivers import BESIDE
 from qsr_ros.transport import profile_variables
 
 # Each is passed on only when it is given, so that it does not overrule the settings file.
@@ -107,6 +108,9 @@ def nodes(context):
         started.append(
             Node(package="rviz2", executable="rviz2", arguments=arguments, parameters=[clock], **common)
         )
+    if commands := BESIDE.get(robot := given["robot"].casefold()):
+        lines = [*commands.values(), f"qsr check --live --robot {robot}"]
+        started.append(LogInfo(msg="\n    ".join(["Run these beside this launch:", *lines])))
     return started
 
 

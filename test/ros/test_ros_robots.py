@@ -5,9 +5,7 @@ import signal
 import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
-from geometry_msgs.msg import Pose
 from qsr_interfaces.action import Explore, GoTo
-from std_srvs.srv import Trigger
 
 import qsr
 from mock_robot import Goals, MockRobot, make_map, qsr_command
@@ -52,16 +50,17 @@ def test_a_map_in_odometry_moves_nothing_until_a_mapper_has_placed_it(player, st
 
 
 def test_spot_in_a_namespace_leans_to_look_and_then_stands_straight(player, start):
+    pytest.importorskip("spot_msgs", reason="the mock Spot needs its driver's messages")
+    from mock_spot import SpotDriver
+
     start({"robot.profile": "spot"}, "-r", "__ns:=/rex")
-    robot, events = MockRobot(player, "/rex", frame="rex/body"), []
+    robot, driver = MockRobot(player, "/rex", frame="rex/body"), SpotDriver(player, "rex")
     robot.serve()
-    player.node.create_subscription(Pose, "/rex/body_pose", lambda pose: events.append(pose.orientation.y), 5)
-    player.node.create_service(Trigger, "/rex/stand", lambda _, reply: events.append("stand") or reply)
     player.wait(lambda: player.node.count_publishers("/rex/body_pose"))
     code, printed = qsr_command(player, "go", "--id", "mug", "--namespace", "rex")
     assert (code, printed.split(":")[0]) == (0, "arrived")
-    player.wait(lambda: len(events) == 3)
-    assert events[0] < -0.1 and events[1:] == ["stand", 0]  # A pitch below zero lifts the nose.
+    player.wait(lambda: len(driver.calls) == 3)
+    assert driver.calls == ["lean", "stand", "straight"] and driver.lean[2, 0] > 0.2  # Its nose is up.
 
 
 def test_a_robot_whose_head_fails_looks_around_by_turning(player, start, tmp_path):
@@ -71,7 +70,7 @@ def test_a_robot_whose_head_fails_looks_around_by_turning(player, start, tmp_pat
         status = DiagnosticStatus(hardware_id="qsr", values=values)
         player.publish({"/diagnostics": DiagnosticArray(status=[status])})
 
-    start({"robot.profile": "stretch", "robot.sweep_step": 1.6})
+    start({"robot.profile": "stretch", "robot.driver": "none", "robot.sweep_step": 1.6})
     robot = MockRobot(player)
     robot.serve()
     player.node.create_timer(0.2, report)

@@ -44,6 +44,10 @@ class Caller:
             GoalStatusArray, f"{name}/_action/status", self._on_status, qos_profile_action_status_default
         )
 
+    def close(self) -> None:
+        """Destroying the node leaves an action client in the graph."""
+        self._client.destroy()
+
     def is_ready(self) -> bool:
         return bool(self._client.server_is_ready())
 

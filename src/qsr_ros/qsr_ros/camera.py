@@ -25,6 +25,7 @@ from qsr.geometry.arrays import Floats
 from qsr_ros.topics import PATIENCE, Input
 
 _PAIRING_QUEUE = 30
+_REMEMBERED = 60
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,34 @@ class Capture:
         return rgbd
 
 
+class Arrivals:
+    """When the latest images of one topic were stamped, and when they came."""
+
+    def __init__(self, source: Input) -> None:
+        self._source, self.topic = source, source.topic
+        self.stamps: deque[float] = deque(maxlen=_REMEMBERED)
+        self._times: deque[float] = deque(maxlen=_REMEMBERED)
+
+    def note(self, stamp: float, now: float) -> None:
+        self.stamps.append(stamp)
+        self._times.append(now)
+
+    @property
+    def reliable(self) -> bool:
+        return self._source.reliable
+
+    @property
+    def rate(self) -> float:
+        """In Hz, and 0 while it is silent."""
+        span = self._times[-1] - self._times[0] if self._times else 0
+        return (len(self._times) - 1) / span if span > 0 and not self._source.silence() else 0.0
+
+    @property
+    def age(self) -> float:
+        """Of the image that came soonest: the clocks' difference, and the least delay."""
+        return min(now - stamp for now, stamp in zip(self._times, self.stamps, strict=True))
+
+
 class CameraInput:
     """Calls `on_capture` for each pair of images, and `on_rewind` when their stamps start over."""
 
@@ -63,7 +92,8 @@ class CameraInput:
         on_capture: Callable[[Capture], None],
         on_rewind: Callable[[], None],
     ) -> None:
-        self._settings = settings
+        self._settings, self._clock = settings, node.get_clock()
+        self._arrivals: dict[str, Arrivals] = {}
         self._on_capture, self._on_rewind = on_capture, on_rewind
         self.topics, self._paired = topics, -math.inf
         self._inputs: dict[str, Input] = {}
@@ -77,6 +107,7 @@ class CameraInput:
             return
         for role, name in (("color", topics.color), ("depth", topics.depth)):
             self._inputs[role] = Input(node, name, graph[name], partial(self._on_image, role))
+            self._arrivals[role] = Arrivals(self._inputs[role])
         for role, info in (("color_info", topics.color_info), ("depth_info", topics.depth_info)):
             if info and not settings.intrinsics:
                 self._inputs[role] = Input(node, info, graph[info], once=True)
@@ -111,6 +142,15 @@ class CameraInput:
         return time.monotonic() - self._paired < PATIENCE
 
     @property
+    def arrivals(self) -> list[Arrivals]:
+        return list(self._arrivals.values())
+
+    @property
+    def is_arriving(self) -> bool:
+        """Whether every topic is heard, though the images may not pair."""
+        return bool(self._inputs) and not any(source.silence() for source in self._inputs.values())
+
+    @property
     def has_delivered(self) -> bool:
         return self._paired > -math.inf
 
@@ -126,6 +166,7 @@ class CameraInput:
             self._restart_pairing()
             self._on_rewind()
         self._stamps[role].append(stamp_of(message))
+        self._arrivals[role].note(stamp_of(message), self._clock.now().nanoseconds / 1e9)
         self._pairing.slop = Duration(seconds=self._skew_limit())
         self._filters[role].signalMessage(message)
 

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 from rclpy.node import Node
 
@@ -36,9 +37,10 @@ class _Lane:
     next_trial: float = 0.0
     unposed_since: float | None = None
 
-    def problems(self) -> list[str]:
+    @property
+    def lasting_pose_problem(self) -> str:
         overdue = self.unposed_since is not None and time.monotonic() - self.unposed_since > PATIENCE + 0.2
-        return [problem for problem in (self.image_problem, self.pose_problem * overdue) if problem]
+        return self.pose_problem * overdue
 
 
 class FrameFeed:
@@ -50,18 +52,30 @@ class FrameFeed:
         self._settings, self._on_frame = settings, on_frame
         self.poses = PoseInput(node, settings, world)
         self.cameras = Cameras(node, settings, self._on_capture, self._rewind)
-        self.received = self.posed = 0
+        self.received = self.posed = self.swinging = 0
+        self.posed_until = 0.0
+        """The stamp of the last frame that was passed on."""
+        self.is_swinging: Callable[[str, Any], bool] = lambda camera, stamp: False
+        """Whether to skip the frame of an optical frame and a stamp. May raise as a `Locator` does."""
         self._lanes: dict[CameraTopics, _Lane] = {}
         every(node, 0.25, self._refresh)
         every(node, 0.1, self._place_waiting)
 
     def problems(self) -> list[str]:
-        found = [
+        return self.image_problems() + self.pose_problems() + self.cameras.problems()
+
+    def image_problems(self) -> list[str]:
+        return self._by_camera(lambda lane: lane.image_problem)
+
+    def pose_problems(self) -> list[str]:
+        return self._by_camera(lambda lane: lane.lasting_pose_problem)
+
+    def _by_camera(self, problem_of: Callable[[_Lane], str]) -> list[str]:
+        return [
             f"{topics.color}: " * (len(self._lanes) > 1) + problem
             for topics, lane in self._lanes.items()
-            for problem in lane.problems()
+            if (problem := problem_of(lane))
         ]
-        return found + self.cameras.problems()
 
     def _refresh(self) -> None:
         self.cameras.refresh()
@@ -103,6 +117,7 @@ class FrameFeed:
                 lane.waiting.popleft()
         for frame in sorted(frames, key=lambda frame: frame.stamp):
             self._on_frame(frame)
+            self.posed_until = frame.stamp
 
     def _optical_frame(self, capture: Capture) -> str:
         color, depth = capture.frames
@@ -115,12 +130,17 @@ class FrameFeed:
             try:
                 pose = locate(stamp)
                 offset = self.poses.offset(*capture.frames, stamp) if capture.depth_info else None
+                swinging = self.is_swinging(lane.optical_frame, stamp)
             except RecordingError as error:
                 lane.pose_problem = str(error)
                 continue
             while lane.waiting.popleft() is not capture:
                 pass
-            self.posed, lane.unposed_since = self.posed + 1, None
+            lane.unposed_since = None
+            if swinging:
+                self.swinging += 1
+                continue
+            self.posed += 1
             load = partial(capture.decode, self._settings.depth_scale, offset)
             frames.append(Frame(stamp_of(capture.depth), pose, load, lane.optical_frame or "camera"))
         return frames

@@ -2,6 +2,7 @@
 
 import math
 import time
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,6 +20,7 @@ from qsr_ros.health import Health
 from qsr_ros.map_server import SNAPSHOT_PERIOD, MapServer
 from qsr_ros.node import QsrNode, every, run
 from qsr_ros.robot_pose import RobotPose
+from qsr_ros.swing import is_swinging
 from qsr_ros.teacher import Teacher
 from qsr_ros.topics import LATCHED
 from qsr_ros.worker import Worker
@@ -51,6 +53,8 @@ class MapperNode(QsrNode):
             self.get_logger().info(f"the first frame will begin a map in {self.map_folder}")
         self._feed = FrameFeed(self, recording, world, self._on_frame)
         robot = RobotPose(self, self.robot_frame, self._feed.poses.buffer)
+        if limit := self.settings.robot.swing_limit:
+            self._feed.is_swinging = partial(is_swinging, self._feed.poses, robot.frames, limit)
         self._teacher = Teacher(
             self,
             self._server,
@@ -139,6 +143,8 @@ class MapperNode(QsrNode):
             "cameras_sending": sum(camera.flowing for camera in cameras),
             "received": feed.received,
             "posed": feed.posed,
+            "posed_until": feed.posed_until,
+            "swinging": feed.swinging,
             "backlog": len(self._backlog),
             "dropped": self._backlog.dropped,
             "mapped": worker.mapped if worker else 0,

@@ -39,6 +39,10 @@ class MapperWatch:
     def mapped_until(self) -> float:
         return float(self._values.get("mapped_until", 0))
 
+    @property
+    def posed_until(self) -> float:
+        return float(self._values.get("posed_until", 0))
+
     def _on_diagnostics(self, array: DiagnosticArray) -> None:
         for status in (status for status in array.status if status.hardware_id == "qsr"):
             values = {entry.key: entry.value for entry in status.values}

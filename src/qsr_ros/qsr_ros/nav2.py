@@ -10,13 +10,16 @@ from rclpy.node import Node
 
 from qsr.acting.robot import Code, DriveFailure, Halt
 from qsr.acting.settings import RobotSettings
+from qsr_ros import drivers
 from qsr_ros.calls import Call, Caller
-from qsr_ros.readiness import RobotState
+from qsr_ros.lifecycle import Lifecycle
+from qsr_ros.readiness import Finding, RobotState, complaints
 from qsr_ros.threads import Handover
 from qsr_ros.topics import resolved
 from qsr_ros.waiting import Leash, wait_until
 
 _TICK = 0.2
+_ANSWER_SECONDS = 0.5
 STOP_SECONDS = 3.0
 
 
@@ -24,6 +27,31 @@ class Nav2:
     def __init__(self, node: Node, handover: Handover, settings: RobotSettings, state: RobotState) -> None:
         self._patience, self._state = settings.nav2_seconds, state
         self._caller = Caller(node, handover, NavigateToPose, resolved(node, settings.nav2_action) or "")
+        self._handover, self._driver = handover, settings.driver
+        self.lifecycle = Lifecycle(node, self._caller.name)
+
+    def close(self) -> None:
+        self._caller.close()
+
+    def finding(self) -> Finding:
+        """As of the last answers to `lifecycle.ask`."""
+        servers = self.lifecycle.finding()
+        if servers and not servers.ok:
+            return servers
+        if not self._caller.is_ready():
+            return self._absent()
+        return servers or Finding(f"{self._caller.name} is served, by no lifecycle node of Nav2's.", True)
+
+    def _absent(self) -> Finding:
+        fix = f"{drivers.start(self._driver, 'navigation', 'Launch it')}, or set robot.nav2_action."
+        return Finding(f"Nav2 is not running: nothing serves {self._caller.name}.", False, fix)
+
+    def _inactive(self, leash: Leash) -> str:
+        """What its servers say is wrong, if anything."""
+        self._handover.soon(self.lifecycle.ask)
+        leash.sleep(_ANSWER_SECONDS)
+        servers = self.lifecycle.finding()
+        return complaints([servers] if servers else [])
 
     def cancel(self) -> None:
         if (call := self._caller.latest) and not call.over:
@@ -37,7 +65,7 @@ class Nav2:
     def drive(self, goal: PoseStamped, go_on: Callable[[], bool], leash: Leash) -> None:
         caller = self._caller
         if not leash.wait(caller.is_ready, self._patience):
-            raise Halt(Code.NAV2_ABSENT, f"Nav2 is not running: nothing serves {caller.name}.")
+            raise Halt(Code.NAV2_ABSENT, self._inactive(leash) or str(self._absent()))
         # The wait may have been long enough for TF to go stale.
         if not go_on():
             return
@@ -67,6 +95,8 @@ class Nav2:
 
     def _judge(self, call: Call, leash: Leash) -> None:
         if not call.accepted:
+            if inactive := self._inactive(leash):
+                raise Halt(Code.NAV2_REJECTED, inactive)
             raise DriveFailure(Code.NAV2_REJECTED, "Nav2 rejected the goal; is it active?")
         if call.status == GoalStatus.STATUS_SUCCEEDED:
             leash.sleep(_TICK)  # Arrival is judged by TF, which may lag behind the result.

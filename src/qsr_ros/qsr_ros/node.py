@@ -32,9 +32,9 @@ _MAPS = Path("~/.local/share/qsr")
 class QsrNode(Node):  # type: ignore[misc]
     """A setting is the parameter of the same dotted name, else in the `settings` file, else its default."""
 
-    def __init__(self, name: str) -> None:
-        super().__init__(name, automatically_declare_parameters_from_overrides=True)
-        self.settings = self._read_settings()
+    def __init__(self, name: str, settings: Settings | None = None, **options: Any) -> None:
+        super().__init__(name, automatically_declare_parameters_from_overrides=True, **options)
+        self.settings = settings or self._read_settings()
         self.robot_frame = str(self.parameter("robot_frame", self.settings.robot.frame))
         default = _MAPS / (self.get_namespace().strip("/") or "default")
         self.map_folder = Path(str(self.parameter("map", str(default)))).expanduser().absolute()

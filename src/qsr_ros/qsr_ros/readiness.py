@@ -29,6 +29,7 @@ class RobotState(Protocol):
 
     def halt(self) -> None:
         """Call the driver's own stop, if it has one. One stop may call this more than once."""
+        return
 
 
 class _NoDriver(RobotState):
@@ -39,6 +40,10 @@ class _NoDriver(RobotState):
 def make_state(node: "QsrNode", handover: "Handover") -> RobotState:
     """Of the setting `robot.driver`. The imports are late, as a driver's messages come with its robot."""
     driver = node.settings.robot.driver
+    if driver == "stretch":
+        from qsr_ros.stretch import StretchState
+
+        return StretchState(node)
     if driver == "spot":
         from qsr_ros.spot import SpotState
 

@@ -11,24 +11,20 @@ from typing import Any
 import rclpy
 from qsr_interfaces.action import Explore, GoTo
 from rclpy.action import ActionClient
-from rclpy.exceptions import InvalidNamespaceException
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
-from rclpy.validate_namespace import validate_namespace
 from std_srvs.srv import Trigger
 
 from qsr.cli.common import printable
-from qsr.errors import InputError, QsrError
+from qsr.errors import QsrError
+from qsr_ros.topics import checked_namespace
 
 _PATIENCE = 10.0
 
 
 class Remote:
     def __init__(self, namespace: str) -> None:
-        try:
-            validate_namespace(namespace := "/" + namespace.strip("/"))
-        except InvalidNamespaceException:
-            raise InputError(f"{namespace!r:.60} is not a ROS namespace") from None
+        namespace = checked_namespace(namespace)
         # rclpy's own handler would shut DDS down before the goal is cancelled.
         rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
         self._node = rclpy.create_node(f"qsr_command_{os.getpid()}", namespace=namespace)

@@ -1,6 +1,7 @@
 """Where the robot stands and which way it faces, for questions that are asked from there."""
 
 import math
+from typing import Any
 
 import numpy as np
 from rclpy.node import Node
@@ -11,6 +12,7 @@ from qsr.frames.transforms import frame_name, pose_row
 from qsr.geometry.arrays import Floats
 from qsr.geometry.poses import levelling, make_pose
 from qsr.scene.scene_map import SceneMap
+from qsr_ros.readiness import Finding
 
 _USUAL_FRAMES = ("base_link", "body")
 FRESH_SECONDS = 2.0
@@ -33,16 +35,37 @@ class RobotPose:
         """The latest pose of one frame in another, or None while TF has no fresh one."""
         if frame_name(target) == frame_name(source):
             return np.eye(4)
-        try:
-            latest = self._tf.lookup_transform(frame_name(target), frame_name(source), Time())
-        except TransformException:
-            return None
-        stamp = Time.from_msg(latest.header.stamp).nanoseconds
-        # A chain of static transforms has no stamp.
-        if stamp and abs(self._clock.now().nanoseconds - stamp) > FRESH_SECONDS * 1e9:
+        if (latest := self._latest(target, source)) is None or abs(self._age(latest)) > FRESH_SECONDS:
             return None
         row = pose_row(latest.transform)
         return make_pose(row[:3], row[3:])
+
+    def finding(self, world: str) -> Finding:
+        for frame in self.frames:
+            if self.transform(world, frame) is not None:
+                return Finding(f"TF places '{frame}' in '{world}'.", True)
+        return self.stale(world)
+
+    def stale(self, world: str) -> Finding:
+        frames = " or ".join(f"'{frame}'" for frame in self.frames) or "the robot"
+        what = f"TF has no pose of {frames} in '{world}' from the last {FRESH_SECONDS:.0f} s"
+        for frame in self.frames:
+            if (latest := self._latest(world, frame)) is not None:
+                age = self._age(latest)
+                what += f": its latest is {abs(age):.1f} s {'old' if age > 0 else 'in the future'}"
+                break
+        return Finding(f"{what}.", False, "Check the localiser, the clocks, robot_frame and use_sim_time.")
+
+    def _latest(self, target: str, source: str) -> Any:
+        try:
+            return self._tf.lookup_transform(frame_name(target), frame_name(source), Time())
+        except TransformException:
+            return None
+
+    def _age(self, transform: Any) -> float:
+        stamp = Time.from_msg(transform.header.stamp).nanoseconds
+        # A chain of static transforms has no stamp.
+        return float(self._clock.now().nanoseconds - stamp) / 1e9 if stamp else 0.0
 
     def viewpoint(self, scene: SceneMap) -> tuple[float, float, float, float] | None:
         """x, y, z and heading in the map's frame, or None while TF has no fresh pose."""

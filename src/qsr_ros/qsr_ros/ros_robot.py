@@ -26,6 +26,7 @@ from qsr_ros.waiting import Leash
 
 _DWELL = 0.5
 """Seconds at each view of a sweep, for a frame without blur."""
+_SETTLING = 3.0
 
 
 class Links:
@@ -75,12 +76,7 @@ class RosRobot:
             # A node that has just started has not heard TF yet.
             self._posed = self._leash.wait(lambda: poses.viewpoint(self._scene), FRESH_SECONDS)
         if (viewpoint := poses.viewpoint(self._scene)) is None:
-            frames = " or ".join(f"'{frame}'" for frame in poses.frames) or "the robot"
-            raise Halt(
-                Code.STALE_TF,
-                f"TF has no pose of {frames} in '{self._scene.frame}' from the last {FRESH_SECONDS:.0f} s. "
-                "Check the localiser, robot_frame and use_sim_time.",
-            )
+            raise Halt(Code.STALE_TF, str(poses.stale(self._scene.frame)))
         x, y, z, yaw = viewpoint
         return Stance(Pose2(x, y, yaw), z)
 
@@ -132,8 +128,15 @@ class RosRobot:
         while go_on():
             if not next(moves, False):
                 return not go_on()
-            self._leash.sleep(_DWELL)
+            self._dwell()
         return True
+
+    def _dwell(self) -> None:
+        """Stretch reports success before its head is still, and the mapper skips frames until it is."""
+        mapper, since = self._links.mapper, self.now()
+        self._leash.sleep(_DWELL)
+        if self._head and self._settings.swing_limit:
+            self._leash.wait(lambda: mapper.posed_until >= since, _SETTLING)
 
     def _aim(self, pan: float, tilt: float) -> bool:
         """A head that fails is not asked again on this errand: the whole robot turns instead."""

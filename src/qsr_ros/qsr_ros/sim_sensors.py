@@ -54,10 +54,10 @@ class SimPoses:
 class SimCamera:
     """Renders on a thread, and skips frames while that is busy. A still view is rendered once."""
 
-    def __init__(self, node: Node, body: SimulatedRobot, rate: float) -> None:
+    def __init__(self, node: Node, body: SimulatedRobot, rate: float, qos: Any = 5) -> None:
         self._body, self._period = body, 1 / rate if rate else math.inf
         kinds = {INFO: CameraInfo, COLOR: Image, DEPTH: Image}
-        self._publishers = {name: node.create_publisher(kind, name[1:], 5) for name, kind in kinds.items()}
+        self._publishers = {name: node.create_publisher(kind, name[1:], qos) for name, kind in kinds.items()}
         self._thread = ThreadPoolExecutor(1)
         self._job: Job[None] | None = None
         self._due = 0.0 if rate else math.inf

@@ -5,8 +5,12 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
+from rclpy.exceptions import InvalidNamespaceException
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.validate_namespace import validate_namespace
+
+from qsr.errors import InputError
 
 PATIENCE = 1.5
 """Seconds that something may be missing before it is reported."""
@@ -28,6 +32,14 @@ def published_topics(node: Node, *packages: str) -> dict[str, str]:
 def resolved(node: Node, topic: str | None) -> str | None:
     """The full name of a topic that a setting gives: a relative one is in the node's namespace."""
     return topic if not topic or topic.startswith("/") else f"{node.get_namespace().rstrip('/')}/{topic}"
+
+
+def checked_namespace(given: str) -> str:
+    try:
+        validate_namespace(namespace := "/" + given.strip("/"))
+    except InvalidNamespaceException:
+        raise InputError(f"{namespace!r:.60} is not a ROS namespace") from None
+    return namespace
 
 
 class Input:
@@ -58,6 +70,10 @@ class Input:
     def flowing_for(self) -> float:
         """Seconds between the first and the last message since the latest silence."""
         return self._heard - self._flowing_since
+
+    @property
+    def reliable(self) -> bool:
+        return bool(self._policies and self._policies[0])
 
     def match_publishers(self) -> None:
         """Be reliable only if every publisher is.

@@ -5,6 +5,7 @@ recording:
   camera_info_topic: /camera/color/camera_info
   world_frame: map
 robot:
+  driver: stretch
   frame: base_link
   width: 0.44  # with the arm stowed
   height: 1.45
@@ -15,3 +16,4 @@ robot:
   # The camera is on its side, so its view is tall and narrow.
   sweep_tilts: [-0.5]
   sweep_step: 0.6
+  swing_limit: 0.2

@@ -1,0 +1,94 @@
+"""What Hello Robot's `stretch_driver` says of its robot."""
+
+import math
+import time
+from functools import partial
+from typing import Any
+
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Bool, String
+
+from qsr_ros.drivers import STRETCH_NAVIGATION
+from qsr_ros.readiness import Finding, RobotState
+
+_HOMED, _RUNSTOPPED, _MODE, _JOINTS = "/is_homed", "/is_runstopped", "/mode", "/stretch/joint_states"
+_KINDS = {_HOMED: Bool, _RUNSTOPPED: Bool, _MODE: String, _JOINTS: JointState}
+_SILENCE = 3.0
+"""Seconds. The driver sends each topic 30 times in one."""
+
+# The limits within which stretch_body lets the base go at full speed, with a little slack.
+_STOWED = {
+    "wrist_extension": (-math.inf, 0.05, "the arm is out"),
+    "joint_lift": (-math.inf, 0.35, "the lift is up"),
+    "joint_wrist_yaw": (2.5, math.inf, "the wrist is turned out"),
+}
+
+
+class StretchState(RobotState):
+    """It has no `halt`: in navigation mode, the last velocity overrules `/stop_the_robot` at once."""
+
+    def __init__(self, node: Node) -> None:
+        self._heard: dict[str, tuple[float, Any]] = {}
+        newest = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+        for topic, kind in _KINDS.items():
+            node.create_subscription(kind, topic, partial(self._on_message, topic), newest)
+
+    def findings(self) -> list[Finding]:
+        since = time.monotonic() - _SILENCE
+        said = {topic: message for topic, (at, message) in dict(self._heard).items() if at > since}
+        if silent := [topic for topic in _KINDS if topic not in said]:
+            what = f"Stretch's driver is silent on {', '.join(silent)}."
+            return [Finding(what, False, f"Run '{STRETCH_NAVIGATION}', and check ROS_DOMAIN_ID.")]
+        homed, stopped, mode = (said[topic].data for topic in (_HOMED, _RUNSTOPPED, _MODE))
+        # In the order of the fixes: a run-stopped robot cannot home, nor an unhomed one stow.
+        found = [_runstop(stopped), _homing(homed)]
+        if not stopped:  # It hides the mode, which returns with the release.
+            found.append(_mode(mode))
+        if homed:  # Until then, the joints' positions mean nothing.
+            found.append(_arm(said[_JOINTS]))
+        return found
+
+    def _on_message(self, topic: str, message: Any) -> None:
+        self._heard[topic] = time.monotonic(), message
+
+
+def _call(service: str) -> str:
+    return f"'ros2 service call /{service} std_srvs/srv/Trigger'"
+
+
+def _runstop(stopped: bool) -> Finding:
+    if not stopped:
+        return Finding("The run-stop is released.", True)
+    fix = "When it is safe, hold the button on its head for two seconds."
+    return Finding("Stretch is run-stopped.", False, fix)
+
+
+def _homing(homed: bool) -> Finding:
+    if homed:
+        return Finding("Stretch is homed.", True)
+    fix = f"Clear the space around its arm, and run {_call('home_the_robot')}."
+    return Finding("Stretch is not homed.", False, fix)
+
+
+def _mode(mode: str) -> Finding:
+    if mode == "navigation":
+        return Finding("Stretch is in navigation mode.", True)
+    if mode in ("homing", "stowing"):
+        return Finding(f"Stretch is {mode}.", False, "Wait until it has finished.")
+    what = f"Stretch is in {mode!r:.40} mode, in which it ignores Nav2."
+    return Finding(what, False, f"Run {_call('switch_to_navigation_mode')}.")
+
+
+def _arm(joints: JointState) -> Finding:
+    positions = dict(zip(joints.name, joints.position, strict=False))
+    faults = [
+        fault
+        for name, (low, high, fault) in _STOWED.items()
+        if name in positions and not low <= positions[name] <= high
+    ]
+    if not faults:
+        return Finding("The arm is stowed.", True)
+    fix = f"Clear the space under it, and run {_call('stow_the_robot')}."
+    return Finding(f"The arm is not stowed: {', '.join(faults)}.", False, fix)
