@@ -4,6 +4,7 @@ import pytest
 from qsr.errors import ModelError
 from qsr.models.detector import Detector
 from qsr.models.embedder import Embedder
+from qsr.models.hub import model_file
 from qsr.models.runtime import load_network, torch_network
 from qsr.models.settings import ModelSettings
 from qsr.sim.home import make_home
@@ -62,6 +63,15 @@ def test_the_batches_of_a_gpu_give_each_picture_its_own_vector(sofa, monkeypatch
     similarity = np.array(Embedder(SETTINGS).embed_pictures(pictures)) @ alone.T
     assert similarity.argmax(axis=1).tolist() == [0, 1, 2]
     assert similarity.diagonal().min() > 0.9
+
+
+@pytest.mark.parametrize(("role", "name"), [("detector", SETTINGS.detector), ("text", SETTINGS.embedder)])
+def test_a_gpu_loads_what_is_on_disk_without_asking_the_hub(role, name, monkeypatch):
+    for file in ("config.json", "model.safetensors"):
+        model_file(name, file)
+    for call in ("getaddrinfo", "socket.sendall"):
+        monkeypatch.setattr(f"socket.{call}", lambda *_: pytest.fail("the network was used"))
+    torch_network(role, name, "cpu")
 
 
 def test_a_model_that_is_not_there_is_named(tmp_path):

@@ -17,7 +17,7 @@ from transformers import (
 )
 
 from qsr.errors import ModelError
-from qsr.models.hub import model_file
+from qsr.models.hub import model_config, model_file
 
 
 class ImageTower(nn.Module):
@@ -85,7 +85,7 @@ class BoxDetector(nn.Module):
 
 def _load_detr(name: str) -> Any:
     """DETR on transformers' own ResNet: the published one wants timm, whose torchvision pins torch."""
-    config: Any = DetrConfig.from_pretrained(name)
+    config: Any = DetrConfig.from_dict(model_config(name))
     if getattr(config.backbone_config, "backbone", None) == "resnet50":
         config.backbone_config = ResNetConfig.from_dict({"out_features": ["stage4"]})
     weights = {_resnet_key(k): v for k, v in load_file(model_file(name, "model.safetensors")).items()}
@@ -96,6 +96,9 @@ def _load_detr(name: str) -> Any:
 
 def _load(kind: Any, name: str | None, refusal: str, **options: Any) -> Any:
     """Quietly, since a tower leaves the other's weights unused and transformers would list them all."""
+    if name:  # Given a hub name, transformers asks the hub at every start, and offline it retries for long.
+        model_file(name, "model.safetensors")
+        name = str(model_file(name, "config.json").parent)
     chatter: Any = transformers.logging
     verbosity, bars = chatter.get_verbosity(), chatter.is_progress_bar_enabled()
     chatter.set_verbosity_error()
