@@ -2,6 +2,8 @@ SHELL := bash
 PYTHON ?= python3
 # Installed on its own, first: left to resolve `torch>=2.5`, pip takes the newest build, untested with our models.
 TORCH ?= torch==2.13.0
+# Where `make robot` gets it, if not from PyPI: https://download.pytorch.org/whl/cpu spares some GB of CUDA.
+TORCH_INDEX ?=
 # Passed to pytest, as in: make test TESTS='test/ros -k diagnostics'
 TESTS ?=
 
@@ -14,7 +16,7 @@ site_packages = $$($(1)/bin/python -c 'import sysconfig; print(sysconfig.get_pat
 open3d_libraries = [ "$$(uname -sm)" != "Linux aarch64" ] || $(1)/bin/python -c 'import open3d' 2>/dev/null \
 	|| $(call apt,libegl1 libgfortran5 libgl1 libgomp1 libidn2-0 libusb-1.0-0 libx11-6)
 
-.PHONY: setup demo test lint robot ros-demo wheels-workspace
+.PHONY: setup demo test lint robot ros-demo wheels-workspace arm-wheels
 
 setup: .venv/.setup
 
@@ -26,6 +28,10 @@ lint: .venv/.dev
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+
+arm-wheels: .venv/.dev
+	.venv/bin/pip install uv
+	UV=.venv/bin/uv docker/arm-wheels.sh '$(TORCH)'
 
 .venv/.setup: pyproject.toml
 	[ -x .venv/bin/pip ] || $(PYTHON) -m venv .venv
@@ -39,24 +45,33 @@ lint: .venv/.dev
 	touch $@
 
 # Beside a standard ROS. The nodes take the interpreter that runs colcon, so colcon runs in the venv.
+# A workspace around this clone would build them again with the system's Python, which lacks the library: hence
+# COLCON_IGNORE. That workspace's packages find ours as an underlay.
 robot: .venv-robot/.setup
+	touch COLCON_IGNORE
 	.venv-robot/bin/python -m colcon build --base-paths src --symlink-install
+	@folder=$$PWD; while folder=$${folder%/*}; [ -n "$$folder" ]; do [ ! -d "$$folder/install/qsr_ros" ] \
+		|| echo "An earlier colcon build would hide this one. Delete $$folder/{build,install}/qsr_*" >&2; done
 	@echo "Next: source install/setup.bash && ros2 launch qsr_bringup robot.launch.py"
 
 # apt's cv_bridge breaks on NumPy 2 and colcon on setuptools 80, which in turn needs a recent `packaging`.
 ROBOT_PINS := 'numpy<2' 'setuptools<80' 'packaging>=24.2'
+# This venv sees ~/.local, so pip would obey a `user = true` in its configuration and install there.
+ROBOT_PIP := .venv-robot/bin/python -m pip install --no-user
 
 .venv-robot/.setup: pyproject.toml
 	@$(PYTHON) -c 'import rclpy, colcon_core' 2>/dev/null || { echo "$(PYTHON) cannot import rclpy and colcon." \
 		"Install python3-colcon-common-extensions and source /opt/ros/DISTRO/setup.bash" >&2; exit 1; }
 	$(PYTHON) -c 'import ensurepip' 2>/dev/null || $(call apt,python3-venv)
 	[ -x .venv-robot/bin/pip ] || $(PYTHON) -m venv --system-site-packages .venv-robot
-	.venv-robot/bin/python -c 'import torch' 2>/dev/null || .venv-robot/bin/pip install '$(TORCH)' $(ROBOT_PINS)
-	.venv-robot/bin/pip install -e . $(ROBOT_PINS)
+	$(ROBOT_PIP) 'pip>=24' $(ROBOT_PINS)
+	.venv-robot/bin/python -c 'import torch; assert torch.__version__ >= (2, 5)' 2>/dev/null \
+		|| $(ROBOT_PIP) '$(TORCH)' $(if $(TORCH_INDEX),--index-url '$(TORCH_INDEX)')
+	$(ROBOT_PIP) -e . $(ROBOT_PINS)
 	touch $@
 
 .venv-robot/.dev: .venv-robot/.setup
-	.venv-robot/bin/pip install -e '.[sim,dev]' $(ROBOT_PINS)
+	$(ROBOT_PIP) -e '.[sim,dev]' $(ROBOT_PINS)
 	$(call open3d_libraries,.venv-robot)
 	touch $@
 
