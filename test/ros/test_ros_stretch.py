@@ -40,7 +40,7 @@ def stretch(player):
 
 def check(player, *expected):
     """What fails, by check. A loaded machine is given longer to show the `expected` words."""
-    for seconds in ("4", "20", "60") if expected else ("120",):
+    for seconds in ("5", "10", "20", "60") if expected else ("120",):
         code, printed = qsr_command(
             player, "check", "--live", "--robot", "stretch", "--json", "--seconds", seconds
         )

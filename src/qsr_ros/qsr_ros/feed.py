@@ -128,9 +128,9 @@ class FrameFeed:
         for capture in list(lane.waiting):
             stamp = capture.depth.header.stamp
             try:
+                swinging = self.is_swinging(lane.optical_frame, stamp)
                 pose = locate(stamp)
                 offset = self.poses.offset(*capture.frames, stamp) if capture.depth_info else None
-                swinging = self.is_swinging(lane.optical_frame, stamp)
             except RecordingError as error:
                 lane.pose_problem = str(error)
                 continue

@@ -1,12 +1,13 @@
 """Stands in for tf2_ros. Like the real one, it interpolates and never extrapolates."""
 
+import math
 from bisect import bisect_left
 
 import numpy as np
 from geometry_msgs.msg import Quaternion, TransformStamped, Vector3
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.time import Time
-from scipy.spatial.transform import Rotation, Slerp
+from scipy.spatial.transform import Rotation
 from tf2_msgs.msg import TFMessage
 
 _LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -27,7 +28,7 @@ class Buffer:
 
     def set_transform_static(self, transform, authority):
         self._parents[transform.child_frame_id] = transform.header.frame_id
-        self._static[transform.child_frame_id] = transform.transform
+        self._static[transform.child_frame_id] = _matrix(*_parts(transform.transform))
 
     def clear(self):
         self._moving.clear()
@@ -55,7 +56,7 @@ class Buffer:
 
     def _to_parent(self, frame, stamp):
         if frame in self._static:
-            return _blend(self._static[frame], self._static[frame], 0)
+            return self._static[frame]
         samples = self._moving.get(frame, {})
         stamps = sorted(samples)
         if not stamps or not stamps[0] <= stamp <= stamps[-1]:
@@ -65,13 +66,24 @@ class Buffer:
         return _blend(samples[before], samples[after], (stamp - before) / max(after - before, 1))
 
 
-def _blend(first, second, share):
-    positions = [(t.translation.x, t.translation.y, t.translation.z) for t in (first, second)]
-    rotations = [(t.rotation.x, t.rotation.y, t.rotation.z, t.rotation.w) for t in (first, second)]
+def _parts(transform):
+    t, r = transform.translation, transform.rotation
+    return np.array([t.x, t.y, t.z]), np.array([r.x, r.y, r.z, r.w])
+
+
+def _matrix(position, quaternion):
     pose = np.eye(4)
-    pose[:3, :3] = Slerp([0, 1], Rotation.from_quat(rotations))(share).as_matrix()
-    pose[:3, 3] = np.average(positions, axis=0, weights=[1 - share, share])
+    pose[:3, :3], pose[:3, 3] = Rotation.from_quat(quaternion).as_matrix(), position
     return pose
+
+
+def _blend(first, second, share):
+    """SciPy's Slerp is so much slower than tf2 that a node would fall behind a long chain."""
+    (start, p), (end, q) = _parts(first), _parts(second)
+    q = q if p @ q >= 0 else -q
+    angle = math.acos(min(1.0, p @ q)) or 1e-9
+    turn = (math.sin((1 - share) * angle) * p + math.sin(share * angle) * q) / math.sin(angle)
+    return _matrix(start + share * (end - start), turn)
 
 
 class TransformListener:
