@@ -147,13 +147,14 @@ class Errand:
             return arrived
         keyframes = scene.history.keyframes_taken() if scene.history else 0
         self._driver.report(Progress("looking", item, pose))
-        self._robot.look_at(np.array(item.center))
+        looked = self._robot.look_at(np.array(item.center))
         if not still_there():
             return None
         if self._last_seen(item.id) != seen_before:
             return replace(arrived, seen=True)
-        # With no mapper, or for an object that no camera has ever shown, not seeing it means nothing.
-        if seen_before is None or not scene.history or scene.history.keyframes_taken() == keyframes:
+        looked = looked and bool(scene.history and scene.history.keyframes_taken() > keyframes)
+        # With no mapper, one that lags, or for an object that no camera has shown, not seeing it means nothing.
+        if seen_before is None or not looked:
             return replace(
                 arrived, text=f"{arrived.text} The camera has not confirmed that it is still here."
             )

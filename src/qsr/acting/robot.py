@@ -72,8 +72,8 @@ class Robot(Protocol):
     def drive(self, goal: Pose2, go_on: Callable[[], bool]) -> None:
         """Call `go_on` a few times a second, and stop if it is False or raises. May raise `DriveFailure`."""
 
-    def look_at(self, point: Floats) -> None:
-        """Aim a camera at a 3D point, and wait until the map has taken in two or more views of it."""
+    def look_at(self, point: Floats) -> bool:
+        """Aim a camera at a 3D point, and wait until the map has two or more views of it. False if not."""
 
     def look_around(self, go_on: Callable[[], bool]) -> None:
         """Show the mapper all sides, high and low, and wait for the map. Stop early if `go_on` is False."""

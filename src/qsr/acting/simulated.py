@@ -52,12 +52,13 @@ class MappingRobot:
         finally:
             body.stop()
 
-    def look_at(self, point: Floats) -> None:
+    def look_at(self, point: Floats) -> bool:
         self.body.aim(point)
         for _ in range(3):
             self.body.step(2.0)
             self._mapper.add(self.body.frame())
         self._settle()
+        return True
 
     def look_around(self, go_on: Callable[[], bool]) -> None:
         for pan, tilt in _SWEEP:

@@ -95,7 +95,7 @@ class RosRobot:
         self._aim(0.0, self._settings.resting_tilt)
         self._links.nav2.drive(convert.stamped(goal, self._scene.frame), go_on, self._leash)
 
-    def look_at(self, point: Floats) -> None:
+    def look_at(self, point: Floats) -> bool:
         settings, stance = self._settings, self.stance()
         eye = (stance.z or 0.0) - settings.base_height + settings.camera_height
         x, y, z = (point - [*stance.pose.position, eye]).tolist()
@@ -104,7 +104,9 @@ class RosRobot:
             with suppress(DriveFailure):  # It has arrived all the same.
                 self._turn_to(math.atan2(y, x), lambda: True)
         # A still camera gives a keyframe only so often, and it takes two to remove an object.
+        began = self.now()
         self._wait_for_mapper(2 * self._links.node.settings.mapping.revisit_seconds + 1, lambda: True)
+        return self._links.mapper.mapped_until > began + self._links.node.settings.mapping.revisit_seconds
 
     def look_around(self, go_on: Callable[[], bool]) -> None:
         self.require_mapper()
