@@ -153,7 +153,7 @@ class Errand:
         if self._last_seen(item.id) != seen_before:
             return replace(arrived, seen=True)
         looked = looked and bool(scene.history and scene.history.keyframes_taken() > keyframes)
-        # With no mapper, one that lags, or for an object that no camera has shown, not seeing it means nothing.
+        # With no mapper or a late one, or for an object that no camera has shown, that means nothing.
         if seen_before is None or not looked:
             return replace(
                 arrived, text=f"{arrived.text} The camera has not confirmed that it is still here."
