@@ -15,7 +15,7 @@ from qsr.scene.operations import Add
 from qsr.sim.home import make_home
 from qsr_ros.player import start_node
 
-HOME, START = make_home(0, 1), Pose2(2.5, 2.7)
+HOME, START = make_home(0, 1), Pose2(2.4, 2.6, -2.3)
 MUG = next(thing for thing in HOME.objects if thing.label == "mug").bounds.mean(axis=0)
 
 UNREADY = [
@@ -107,7 +107,7 @@ def test_from_sideways_pixels_to_the_mug(player, stretch, tmp_path):
     assert (result.status, result.seen) == ("arrived", True), result.text
     body = stretch.body
     assert math.dist(qsr.open_map(common["map"]).get(result.id).center, MUG) < 0.1
-    assert math.dist(body.pose.position, MUG[:2]) < 1.4 and body.collisions == 0
+    assert math.dist(body.pose.position, MUG[:2]) < 1.1 and body.collisions == 0
     sight = MUG - body.camera_to_world[:3, 3]
     assert sight @ body.camera_to_world[:3, 2] / np.linalg.norm(sight) > math.cos(0.15)
     assert player.count("swinging") > 0

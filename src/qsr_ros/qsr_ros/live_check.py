@@ -29,7 +29,7 @@ _STEADY = 2 * PATIENCE
 """Seconds that all must be well for, since some troubles take a while to show."""
 _MOST_SKEW = FRESH_SECONDS / 2
 _TRANSPORT = "with QSR's config/fastdds.xml in FASTRTPS_DEFAULT_PROFILES_FILE"
-_CLOCKS = "Synchronise the computers' clocks with chrony, or on simulated time give --use-sim-time."
+_CLOCKS = "Synchronise the computers' clocks with chrony. Give --use-sim-time only where /clock is sent."
 
 
 def check_live(
