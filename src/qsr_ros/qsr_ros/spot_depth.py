@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from scipy.ndimage import minimum_filter1d
 
 from qsr.acting.settings import RobotSettings
 from qsr.geometry.arrays import Floats, Mask
@@ -62,7 +63,7 @@ def _is_robot(points: Floats, posture: Posture, robot: RobotSettings) -> Mask:
     own: Mask = (beside < np.array([robot.length, robot.width]) / 2 + _LEG_SWING).all(axis=1)
     for start, end in pairwise(posture.arm):
         link = end - start
-        share = ((points - start) @ link / max(link @ link, 1e-9)).clip(0, 1)
+        share = ((points - start) @ link / (link @ link + 1e-9)).clip(0, 1)
         own |= np.linalg.norm(points - start - share[:, None] * link, axis=1) < _ARM_RADIUS
     return own
 
@@ -76,6 +77,8 @@ def _free_ends(floor: Floats, solid: Floats, eye: Floats) -> Floats:
         keep.at(ranges, np.rint(np.arctan2(y, x) / _BEARING).astype(int) % count, np.hypot(x, y))
     # With no floor in view, a wall still shows that nothing stands before it.
     reach = np.where(np.isfinite(blocked), blocked - 1.5 * _CELL, seen).clip(max=_RANGE)
+    # Lone rays slip past a table top seen edge-on, and under furniture at the edge of the view.
+    reach = minimum_filter1d(reach, 5, mode="wrap")
     angles = _BEARING * np.flatnonzero(reach > 0)
     offsets = reach[reach > 0, None] * np.column_stack([np.cos(angles), np.sin(angles)])
     return np.column_stack([eye[:2] + offsets, np.zeros(len(angles))])

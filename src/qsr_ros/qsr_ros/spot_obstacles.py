@@ -33,7 +33,7 @@ _COLORS = {"obstacles": (230, 60, 40), "free": (60, 200, 90)}
 class _DepthCamera:
     def __init__(self, node: QsrNode, name: str) -> None:
         self.name, self.problem, self.sent_at = name, "", time.monotonic()
-        self.waiting: deque[Any] = deque(maxlen=8)
+        self.waiting: deque[Any] = deque(maxlen=16)
         """The newest image is often ahead of TF."""
         folder = resolved(node, f"depth/{name}")
         self.images = Input(node, f"{folder}/image", "sensor_msgs/msg/Image", self.waiting.append)
@@ -54,13 +54,24 @@ class SpotObstacles(QsrNode):
         self._tf = Buffer()
         self._listener = TransformListener(self._tf, self)
         self._cameras = [_DepthCamera(self, name) for name in names]
+        self._arm: list[str] = []
+        self._rest_until = 0.0
+        every(self, 0.5, self._refresh)
         every(self, _PERIOD, self._step)
         every(self, _REPORT_PERIOD, self._report)
 
-    def _step(self) -> None:
+    def _refresh(self) -> None:
         for camera in self._cameras:
             camera.images.match_publishers()
             camera.info.match_publishers()
+
+    def _step(self) -> None:
+        if (started := time.monotonic()) < self._rest_until:
+            return
+        # Not every Spot has an arm, nor every arm a hand.
+        joints = [self._prefix + name for name in _ARM]
+        self._arm = [joint for joint in joints if joint in self._arm or self._exists(joint)]
+        for camera in self._cameras:
             for image in reversed(list(camera.waiting) if camera.info.latest else []):
                 try:
                     self._send(camera, image)
@@ -70,6 +81,8 @@ class SpotObstacles(QsrNode):
                 while camera.waiting.popleft() is not image:
                     pass
                 break
+        # Between two steps rclpy takes one TF message, so without a rest TF would fall ever further behind.
+        self._rest_until = 2 * time.monotonic() - started
 
     def _send(self, camera: _DepthCamera, image: Any) -> None:
         posture, depth = self._posture(image.header), decode_depth(image)
@@ -85,8 +98,7 @@ class SpotObstacles(QsrNode):
             row = pose_row(found.transform)
             return make_pose(row[:3], row[3:])
 
-        # Not every Spot has an arm, nor every arm a hand.
-        arm = [pose(joint)[:3, 3] for name in _ARM if self._exists(joint := self._prefix + name)]
+        arm = [pose(joint)[:3, 3] for joint in self._arm]
         return Posture(pose(frame_name(header.frame_id)), pose(f"{self._prefix}body"), arm)
 
     def _exists(self, frame: str) -> bool:
