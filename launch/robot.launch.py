@@ -59,6 +59,7 @@ SWITCHES = {
     "use_sim_time": "Take the time from /clock.",
     "namespaced_tf": "Use tf and tf_static in the namespace, as Nav2's own launch files do.",
     "rviz": "Start RViz.",
+    "uplink": "Take frames from uplink.launch.py on the robot, across a slow link.",
 }
 
 
@@ -80,9 +81,10 @@ def nodes(context):
     names |= {name: f"grounding.{name}" for name in GROUNDING_SETTINGS} | {"robot": "robot.profile"}
     names |= {name: f"mapping.{name.replace('scenelm_', 'scenelm.')}" for name in MAPPING_SETTINGS}
     parameters = {names[n]: ParameterValue(given[n], value_type=str) for n in names if given[n]}
+    uplink = parameters["uplink"] = given["uplink"].lower() == "true"
     common = {
         "namespace": given["namespace"],
-        "additional_env": profile_variables(config, os.environ),
+        "additional_env": profile_variables(config, os.environ, lossy=uplink),
         "output": "screen",
     }
     if given["namespaced_tf"].lower() == "true":

@@ -7,7 +7,7 @@ from qsr.geometry.poses import motion, transform
 from qsr.mapping.settings import MappingSettings
 from qsr.mapping.view import View
 
-_LEAST_MOTION = 0.08, np.radians(5)
+LEAST_MOTION = 0.08, np.radians(5)
 _MOST_MOTION = 0.4, np.radians(25)
 
 
@@ -20,7 +20,7 @@ class KeyframeGate:
         self._last_judged: Floats = np.eye(4)
 
     def worth_loading(self, camera_to_level: Floats, stamp: float) -> bool:
-        return self._is_due(stamp) or _exceeds(self._last_judged, camera_to_level, _LEAST_MOTION)
+        return self._is_due(stamp) or _exceeds(self._last_judged, camera_to_level, LEAST_MOTION)
 
     def admit(self, view: View, *, wanted: bool = False) -> bool:
         last, self._last_judged = self._last, view.camera_to_level

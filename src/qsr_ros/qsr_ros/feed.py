@@ -64,6 +64,20 @@ class FrameFeed:
     def problems(self) -> list[str]:
         return self.image_problems() + self.pose_problems() + self.cameras.problems()
 
+    def values(self) -> dict[str, Any]:
+        """For /diagnostics."""
+        cameras = self.cameras.inputs
+        return {
+            "color_topic": ", ".join(camera.topics.color for camera in cameras),
+            "depth_topic": ", ".join(camera.topics.depth for camera in cameras),
+            "cameras": len(cameras),
+            "cameras_sending": sum(camera.flowing for camera in cameras),
+            "received": self.received,
+            "posed": self.posed,
+            "posed_until": self.posed_until,
+            "swinging": self.swinging,
+        }
+
     def image_problems(self) -> list[str]:
         return self._by_camera(lambda lane: lane.image_problem)
 

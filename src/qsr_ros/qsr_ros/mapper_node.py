@@ -2,7 +2,6 @@
 
 import math
 import time
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,14 +14,14 @@ from qsr.mapping.backlog import Backlog
 from qsr.scene.scene_map import SceneMap
 from qsr_ros import visuals
 from qsr_ros.captioner import CaptionProcess
-from qsr_ros.feed import FrameFeed
 from qsr_ros.health import Health
 from qsr_ros.map_server import SNAPSHOT_PERIOD, MapServer
 from qsr_ros.node import QsrNode, every, run
 from qsr_ros.robot_pose import RobotPose
-from qsr_ros.swing import is_swinging
+from qsr_ros.swing import steady_feed
 from qsr_ros.teacher import Teacher
 from qsr_ros.topics import LATCHED
+from qsr_ros.uploads import UploadFeed
 from qsr_ros.worker import Worker
 
 if TYPE_CHECKING:
@@ -51,10 +50,10 @@ class MapperNode(QsrNode):
             self._start(store.scene)
         else:
             self.get_logger().info(f"the first frame will begin a map in {self.map_folder}")
-        self._feed = FrameFeed(self, recording, world, self._on_frame)
+        self._feed = (UploadFeed if self.parameter("uplink", False) else steady_feed)(
+            self, world, self._on_frame
+        )
         robot = RobotPose(self, self.robot_frame, self._feed.poses.buffer)
-        if limit := self.settings.robot.swing_limit:
-            self._feed.is_swinging = partial(is_swinging, self._feed.poses, robot.frames, limit)
         self._teacher = Teacher(
             self,
             self._server,
@@ -133,18 +132,10 @@ class MapperNode(QsrNode):
             problems += self._captioner.problems()
         if store and store.text_problem:
             problems.append(store.text_problem)
-        cameras = feed.cameras.inputs
         values = {
             "map": self.map_folder,
             "frame": feed.poses.world or "",
-            "color_topic": ", ".join(camera.topics.color for camera in cameras),
-            "depth_topic": ", ".join(camera.topics.depth for camera in cameras),
-            "cameras": len(cameras),
-            "cameras_sending": sum(camera.flowing for camera in cameras),
-            "received": feed.received,
-            "posed": feed.posed,
-            "posed_until": feed.posed_until,
-            "swinging": feed.swinging,
+            **feed.values(),
             "backlog": len(self._backlog),
             "dropped": self._backlog.dropped,
             "mapped": worker.mapped if worker else 0,

@@ -1,11 +1,17 @@
 """Telling the frames that were taken while the head turned: they are blurred, and their poses lag."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from rclpy.time import Time
 
+from qsr.frames.frame import Frame
 from qsr.geometry.poses import motion
+from qsr_ros.feed import FrameFeed
+from qsr_ros.node import QsrNode
 from qsr_ros.poses import PoseInput
+from qsr_ros.robot_pose import RobotPose
 
 _BEFORE, _AFTER = 0.1, 0.15
 """Seconds around a frame. Stretch reads its head at 15 Hz and stamps it later, so TF shows a swing late."""
@@ -21,3 +27,12 @@ def is_swinging(poses: PoseInput, bases: tuple[str, ...], limit: float, camera: 
         if before is not None and after is not None:
             return motion(before, after)[1] > limit * (_BEFORE + _AFTER)
     return False
+
+
+def steady_feed(node: QsrNode, world: str | None, on_frame: Callable[[Frame], None]) -> FrameFeed:
+    """The frames of the node's cameras, but for those taken while the robot's head swings."""
+    feed = FrameFeed(node, node.settings.recording, world, on_frame)
+    if limit := node.settings.robot.swing_limit:
+        robot = RobotPose(node, node.robot_frame, feed.poses.buffer)
+        feed.is_swinging = partial(is_swinging, feed.poses, robot.frames, limit)
+    return feed

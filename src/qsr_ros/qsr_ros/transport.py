@@ -7,13 +7,14 @@ from pathlib import Path
 _PROFILE = "FASTRTPS_DEFAULT_PROFILES_FILE"
 
 
-def profile_variables(config: Path, environment: Mapping[str, str]) -> dict[str, str]:
+def profile_variables(config: Path, environment: Mapping[str, str], *, lossy: bool = False) -> dict[str, str]:
     """What to add to `environment` for the Fast DDS profile in the folder `config`; a user's own is kept."""
     if environment.get(_PROFILE) or environment.get("FASTDDS_DEFAULT_PROFILES_FILE"):
         return {}
     reach = environment.get("ROS_AUTOMATIC_DISCOVERY_RANGE")
     local = environment.get("ROS_LOCALHOST_ONLY") == "1" or reach == "LOCALHOST"
-    return {_PROFILE: str(config / ("fastdds_localhost.xml" if local else "fastdds.xml"))}
+    name = "fastdds_localhost.xml" if local else "fastdds_wifi.xml" if lossy else "fastdds.xml"
+    return {_PROFILE: str(config / name)}
 
 
 def keep_to_this_computer(config: Path) -> None:
