@@ -80,7 +80,9 @@ class Networks:
 
 def _is(array: NDArray[Any], dtype: type, sizes: Sequence[int | tuple[int, int]]) -> bool:
     """Each size is exact, or the least and the most."""
-    return (array.dtype, array.ndim) == (dtype, len(sizes)) and all(
+    if array.dtype != dtype or array.ndim != len(sizes):
+        return False
+    return all(
         size == wanted if isinstance(wanted, int) else wanted[0] <= size <= wanted[1]
         for size, wanted in zip(array.shape, sizes, strict=True)
     )
