@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 
 import numpy as np
 
@@ -64,7 +64,7 @@ def _match(item: SceneObject, reason: str) -> Match:
 
 def _changes(scene: SceneMap, history: History, question: PastQuestion) -> Answer:
     period = question.period or Period("today", midnight(0))
-    start, end = (datetime.fromtimestamp(t, UTC) if t else None for t in (period.start, period.end))
+    start, end = (datetime.fromtimestamp(t, timezone.utc) if t else None for t in (period.start, period.end))
     groups: dict[Kind, list[Event]] = {kind: [] for kind in _HEADINGS if question.only in ("", kind)}
     for story in by_object(history.log(start or 0, end)):
         if story[-1].kind in ("merged", "retracted"):

@@ -29,7 +29,8 @@ class Sight:
     """A view is embedded when a question first needs it, and the vector is kept in the cache."""
 
     def __init__(self, settings: ModelSettings) -> None:
-        self._embedder, self._lock = Embedder(settings), threading.Lock()
+        # Someone is waiting for the answer, so a model server that is down is not waited for.
+        self._embedder, self._lock = Embedder(settings.model_copy(update={"patience": 0})), threading.Lock()
         self._path = cache_path(settings.embedder, settings, "views.npz")
         self.of_phrase = lru_cache(256)(self._of_phrase)
 

@@ -12,6 +12,7 @@ from PIL import Image as Pillow
 
 from qsr.errors import LlmError, LlmFault, MissingExtraError, ModelError
 from qsr.geometry.arrays import Image
+from qsr.models.hub import model_file
 from qsr.models.llm import json_object
 from qsr.models.runtime import uses_cuda
 from qsr.models.settings import ModelSettings
@@ -128,9 +129,11 @@ def load(name: str, settings: ModelSettings) -> tuple[Any, Any]:
     for offline in (True, False):  # The copy on disk comes first, so that a robot starts offline.
         options = {"local_files_only": offline, "trust_remote_code": False}
         try:
-            processor = library.AutoProcessor.from_pretrained(name, **options)
+            # Given a name, transformers asks the hub about adapters even when told to stay offline.
+            source = model_file(name, "config.json").parent if offline else name
+            processor = library.AutoProcessor.from_pretrained(source, **options)
             model = library.AutoModelForImageTextToText.from_pretrained(
-                name, dtype=_precision(device), use_safetensors=True, **options
+                source, dtype=_precision(device), use_safetensors=True, **options
             )
         except Exception as error:  # transformers lets the errors of many libraries through.
             cause = _first_line(error)

@@ -39,7 +39,7 @@ def time_of(text: str) -> float:
     if re.fullmatch(r"\d\d?:\d\d(:\d\d)?", words):
         words = f"{date.today()} {'0' * (words[1] == ':')}{words}"
     try:
-        return datetime.fromisoformat(words.upper()).timestamp()
+        return datetime.fromisoformat(words.upper().replace("Z", "+00:00")).timestamp()
     except (ValueError, OverflowError, OSError):
         raise InputError(
             f"{text!r:.60} is neither a revision nor a time such as today, 2h, 14:30 or 2030-01-31T14:30"

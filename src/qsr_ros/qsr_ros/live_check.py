@@ -131,6 +131,8 @@ class _Checks:
         return next((finding for finding in findings if finding.ok), findings[0])
 
     def _localiser_fix(self) -> str:
+        if self._robot.driver == "spot":
+            return "Start Spot's driver, which publishes its poses, and give its name as the namespace."
         start = drivers.start(self._robot.driver, "navigation", "Start the robot's driver and localiser")
         return f"{start}. AMCL publishes nothing until it is given '2D Pose Estimate' in RViz."
 
