@@ -19,6 +19,7 @@ from qsr.cli.merging import merge
 from qsr.cli.oval import OvalCommand, oval
 from qsr.cli.query import query
 from qsr.cli.rooms import rooms
+from qsr.cli.serve import serve
 from qsr.cli.simulate import simulate
 from qsr.errors import QsrError
 
@@ -35,6 +36,7 @@ app.command("objects")(objects.objects)
 app.command("import")(importing.import_objects)
 app.command()(query)
 app.command()(goal)
+app.command()(serve)
 app.command()(edit)
 app.command()(teach)
 app.command()(relabel)
