@@ -15,6 +15,7 @@ app = typer.Typer(help="Download the models, or serve them.", no_args_is_help=Tr
 @app.command()
 def download(
     vlm: Annotated[bool, typer.Option("--vlm", help="Also the model for captions and scenelm.")] = False,
+    speech: Annotated[bool, typer.Option("--speech", help="Also the model for spoken questions.")] = False,
     vocabulary: VocabularyFiles = None,
     settings: SettingsFile = None,
     assignments: Assignments = None,
@@ -54,6 +55,11 @@ def download(
 
             begin(use.name)
             load(use.name, models)
+    if speech:
+        from qsr.models.speech import Transcriber
+
+        begin(models.speech)
+        Transcriber(models).warm()
     if as_json:
         print_json({"models": names, "cache": str(models.cache.expanduser())})
     else:

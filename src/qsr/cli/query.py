@@ -1,11 +1,11 @@
 """`qsr query`: ask a map about its objects."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from qsr.cli.common import AsJson, MapPath
+from qsr.cli.common import AsJson, MapPath, print_json, printable
 from qsr.cli.prompt import converse, print_answer
 from qsr.cli.settings_options import (
     Assignments,
@@ -17,6 +17,9 @@ from qsr.cli.settings_options import (
     chosen_settings,
 )
 from qsr.errors import InputError
+
+if TYPE_CHECKING:
+    from qsr.grounding.spoken import SpokenAnswer
 
 
 def query(
@@ -34,6 +37,9 @@ def query(
         typer.Option(
             metavar="FILE", help="Find the thing in the middle of this photo; TEXT narrows the search."
         ),
+    ] = None,
+    audio: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A recording of the question, in place of TEXT.")
     ] = None,
     viewpoint: Annotated[
         tuple[float, float, float] | None,
@@ -57,13 +63,15 @@ def query(
     from qsr.scene.store import open_map
 
     # An option takes a fixed number of values, so the later ids of "--among 3 7" arrive as arguments.
-    if photo and among and text and text.isdecimal():
+    if among and text and (audio or (photo and text.isdecimal())):
         among.append(text)  # With no question, the second id takes its place.
         text = None
+    if audio and (photo or text is not None):
+        raise InputError("--audio is the whole question: give no TEXT and no --photo with it")
     if more_ids and not among:
         hint = "; a heading goes after --heading" * (viewpoint is not None)
         raise InputError(f'put the question in quotes: "{text} {" ".join(more_ids)}"{hint}')
-    if among and text is None and photo is None:
+    if among and text is None and not (photo or audio):
         raise InputError("--among needs a question")
     if heading is not None and viewpoint is None:
         raise InputError("--heading needs --viewpoint")
@@ -72,8 +80,21 @@ def query(
         settings, assignments, vocabulary, llm_url=llm_url, llm_model=llm_model, llm_mode=llm_mode
     )
     scene, grounder = open_map(path), chosen.grounder()
-    if text is None and photo is None:
+    ids = [*among, *(more_ids or ())] if among else None
+    if audio:
+        from qsr.grounding.spoken import Listener
+
+        _print_spoken(Listener(grounder).ask(scene, audio, viewpoint=pose, among=ids), as_json=as_json)
+    elif text is None and photo is None:
         converse(grounder, scene, pose, as_json=as_json)
     else:
-        ids = [*among, *(more_ids or ())] if among else None
         print_answer(grounder.ask(scene, text or "", photo=photo, viewpoint=pose, among=ids), as_json=as_json)
+
+
+def _print_spoken(spoken: "SpokenAnswer", *, as_json: bool) -> None:
+    if as_json:
+        print_json(spoken.to_dict())
+        return
+    if spoken.heard:
+        print(printable(f"heard: {spoken.heard}"))
+    print_answer(spoken.answer, as_json=False)

@@ -69,6 +69,10 @@ class Grounder:
 
             self._llm = llm.LlmReader(self._settings)
 
+    @property
+    def models(self) -> ModelSettings:
+        return self._models or ModelSettings()
+
     def warm(self, scene: SceneMap) -> None:
         """Index the map and load what some questions need, downloading it once. Others may ask meanwhile."""
         with self._lock:

@@ -24,6 +24,9 @@ class ModelSettings(BaseModel):
         "Xenova/all-MiniLM-L6-v2",
         description="The ONNX sentence model that reads needs and unknown words: hub name or folder.",
     )
+    speech: str = Field(
+        "openai/whisper-base", description="The Whisper model that hears questions: hub name or folder."
+    )
     device: Literal["auto", "cpu", "cuda"] = Field("auto", description="`auto` uses CUDA when there is one.")
     threads: int = Field(
         0, ge=0, description="CPU threads for a model; 0 takes the cores available, up to 4."
