@@ -67,7 +67,7 @@ ROBOT_PIP := .venv-robot/bin/python -m pip install --no-user
 	$(ROBOT_PIP) 'pip>=24' $(ROBOT_PINS)
 	.venv-robot/bin/python -c 'import torch; assert torch.__version__ >= (2, 5)' 2>/dev/null \
 		|| $(ROBOT_PIP) '$(TORCH)' $(if $(TORCH_INDEX),--index-url '$(TORCH_INDEX)')
-	$(ROBOT_PIP) -e . $(ROBOT_PINS)
+	$(ROBOT_PIP) -e '.[serve,speech]' $(ROBOT_PINS)
 	touch $@
 
 .venv-robot/.dev: .venv-robot/.setup
@@ -106,6 +106,7 @@ endif
 # ROS installs pytest plugins that a current pytest refuses to load.
 test: export PYTEST_DISABLE_PLUGIN_AUTOLOAD := 1
 test: $(WORKSPACE)
+	command -v espeak-ng >/dev/null || $(call apt,espeak-ng)
 	$(ROS_PYTHON) -m pytest $(TESTS)
 
 ros-demo: $(WORKSPACE)

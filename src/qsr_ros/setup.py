@@ -15,6 +15,7 @@ setup(
             "navigator = qsr_ros.navigator_node:main",
             "sim = qsr_ros.sim_node:main",
             "uplink = qsr_ros.uplink_node:main",
+            "viewer = qsr_ros.viewer_node:main",
             "spot_obstacles = qsr_ros.spot_obstacles:main",
         ],
         "qsr.commands": [f"{name} = qsr_ros.commands:{name}" for name in ("go", "explore", "stop")],
