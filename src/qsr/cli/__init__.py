@@ -15,6 +15,7 @@ from qsr.cli.draw import draw
 from qsr.cli.export import export
 from qsr.cli.goal import goal
 from qsr.cli.mapping import map_command
+from qsr.cli.mcp import mcp
 from qsr.cli.merging import merge
 from qsr.cli.oval import OvalCommand, oval
 from qsr.cli.query import query
@@ -37,6 +38,7 @@ app.command("import")(importing.import_objects)
 app.command()(query)
 app.command()(goal)
 app.command()(serve)
+app.command()(mcp)
 app.command()(edit)
 app.command()(teach)
 app.command()(relabel)

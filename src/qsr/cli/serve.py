@@ -1,6 +1,5 @@
 """`qsr serve`: a map in the browser and over HTTP."""
 
-import threading
 from pathlib import Path
 from typing import Annotated
 
@@ -63,7 +62,7 @@ def serve(
         service = MapService(
             path, grounder=chosen.grounder(), robot=chosen.robot, costmap=costmap, editable=not read_only
         )
-        threading.Thread(target=service.warm, name="warm", daemon=True).start()
+        service.start_warming()
         hint = f" (in a browser, add /?token= and ${app.TOKEN_VARIABLE})" if access.token else ""
         print(printable(f"Serving {path} at {guard.url_of(listener)}{hint}"), flush=True)
         app.run(service, access, listener)

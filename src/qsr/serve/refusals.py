@@ -23,7 +23,9 @@ def explain_refusals(app: FastAPI) -> None:
             return _reply(422, f"the body is not JSON: {problem['ctx']['error']}")
         if isinstance(problem.get("input"), bytes):
             return _reply(422, "send the body as JSON, with the header Content-Type: application/json")
-        where = ".".join(map(str, problem["loc"][1:] or problem["loc"]))
+        where = ".".join(
+            str(part) for part in problem["loc"][1:] or ["the body"] if part != "constrained-int"
+        )
         message = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
         return _reply(422, f"{where:.100}: {message}")
 

@@ -102,6 +102,10 @@ class MapService:
         """Index the map and load the sentence model. Others may ask meanwhile."""
         self.grounder.warm(self.scene)
 
+    def start_warming(self) -> None:
+        # Not a daemon, so that an early exit does not tear a model down while it loads.
+        threading.Thread(target=self.warm, name="warm").start()
+
     def ask(
         self, text: str, *, viewpoint: Iterable[float] | None = None, among: Iterable[ObjectId] | None = None
     ) -> Answer:
@@ -109,12 +113,16 @@ class MapService:
 
     def approach(self, request: Request, start: Iterable[float]) -> Goal:
         """`start` is x, y and yaw. Nothing moves."""
-        # Planning looks objects up again and again, so it must not see one go halfway through.
-        scene = self.scene
-        try:
-            return find_goal(scene, request, start, self._costmap, robot=self.robot, grounder=self.grounder)
-        except KeyError:
-            return find_goal(scene, request, start, self._costmap, robot=self.robot, grounder=self.grounder)
+        while True:
+            scene = self.scene
+            revision = scene.revision
+            try:
+                return find_goal(
+                    scene, request, start, self._costmap, robot=self.robot, grounder=self.grounder
+                )
+            except KeyError:  # Another thread followed the map, and an object went halfway through.
+                if scene.revision == revision:
+                    raise
 
     def objects(self, *, label: str | None = None, room: str | None = None) -> list[SceneObject]:
         """In the order of their ids. `label` and `room` must match whole, in any case."""
@@ -170,7 +178,7 @@ class MapService:
             return []
 
     def _lead_over(self, history: History) -> int:
-        """A scene's revision keeps growing when a younger map takes its place, and is then ahead of the log."""
+        """A scene's revision keeps growing when a younger map takes its place, and then leads the log."""
         while self._lead[0] is not history:
             stored = _newest(history)
             followed = self.scene.revision
@@ -196,7 +204,7 @@ class MapService:
 
     @contextmanager
     def _store(self) -> Iterator[MapStore]:
-        """Opened for each edit, so that `scene.md` has the edit when it returns, and a new map is no matter."""
+        """Opened for each edit, so that `scene.md` has the edit at once, and the map may be replaced."""
         if reason := self.why_read_only:
             raise ReadOnlyError(reason)
         with self._editing, MapStore.open(self.path) as store:
