@@ -14,6 +14,7 @@ from qsr.serve.refusals import explain_refusals
 from qsr.serve.routes import map_routes, robot_routes
 from qsr.serve.service import MapService
 from qsr.serve.speech import speech_routes
+from qsr.serve.viewer import add_viewer
 
 TOKEN_VARIABLE = "QSR_SERVE_TOKEN"
 MOST_BYTES = 10_000_000
@@ -39,6 +40,7 @@ def create_app(service: MapService, driving: Driving | None = None) -> FastAPI:
     # Further routers go here.
 
     # What is mounted at "/" goes last, since it takes every path.
+    add_viewer(app, service, driving)
     return app
 
 

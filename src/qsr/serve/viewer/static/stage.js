@@ -1,0 +1,124 @@
+// The camera and the renderer. A frame is drawn only when something has changed.
+import { $ } from "./dom.js";
+import { Shading } from "./shading.js";
+import { mapBounds, on } from "./state.js";
+import { OrbitControls, THREE } from "./three.js";
+
+THREE.ColorManagement.enabled = false; // Colours are sRGB from end to end.
+
+export const canvas = $("#stage canvas");
+export const camera = new THREE.PerspectiveCamera(35);
+export const size = new THREE.Vector2(1, 1); // In CSS pixels.
+export const solids = new THREE.Scene(); // Shaded by depth.
+export const overlay = new THREE.Scene();
+export const pixelsPerMetre = { value: 1 }; // A uniform: device pixels, at a distance of 1 m.
+export const afterFrame = [];
+
+const SLANTED = new THREE.Vector3(0.3, -0.62, 0.9).normalize();
+export const ABOVE = new THREE.Vector3(0, -0.001, 1).normalize();
+const FLIGHT_MS = matchMedia("(prefers-reduced-motion)").matches ? 0 : 450;
+
+camera.up.set(0, 0, 1);
+camera.position.copy(SLANTED).multiplyScalar(10);
+const controls = new OrbitControls(camera, canvas);
+Object.assign(controls, { zoomToCursor: true, screenSpacePanning: false, minDistance: 0.3, maxPolarAngle: Math.PI * 0.49 });
+
+let renderer, shading, flight;
+let reach = 10;
+let asked = false;
+let steered = false;
+
+export function redraw() {
+  if (!asked && renderer) requestAnimationFrame(draw);
+  asked = Boolean(renderer);
+}
+
+function draw() {
+  flight?.();
+  const distance = controls.getDistance();
+  Object.assign(camera, { near: distance / 50, far: 3 * distance + 2 * reach });
+  camera.updateProjectionMatrix();
+  shading.render(solids, camera);
+  renderer.render(overlay, camera);
+  for (const listener of afterFrame) listener();
+  asked = false;
+  if (flight) redraw();
+}
+
+function resize() {
+  size.set(canvas.clientWidth || 1, canvas.clientHeight || 1);
+  renderer.setDrawingBufferSize(size.x, size.y, Math.min(devicePixelRatio, 2));
+  shading.resize();
+  camera.aspect = size.x / size.y;
+  pixelsPerMetre.value = canvas.height / (2 * Math.tan((camera.fov * Math.PI) / 360));
+  keepInView();
+}
+
+// How far back from its centre the camera must stand, along `direction`, to see all of a box.
+function distanceFor(bounds, direction) {
+  const right = camera.up.clone().cross(direction).normalize();
+  const up = direction.clone().cross(right);
+  const half = bounds.getSize(new THREE.Vector3()).multiplyScalar(0.5);
+  const slope = Math.tan((camera.fov * Math.PI) / 360);
+  const needs = [0, 1, 2, 3, 4, 5, 6, 7].map((bits) => {
+    const corner = half.clone().multiply({ x: bits & 1 ? 1 : -1, y: bits & 2 ? 1 : -1, z: bits & 4 ? 1 : -1 });
+    const across = Math.max(Math.abs(corner.dot(right)) / camera.aspect, Math.abs(corner.dot(up)));
+    return corner.dot(direction) + across / slope;
+  });
+  return Math.max(...needs, 2);
+}
+
+function fly(bounds, direction, ms) {
+  if (bounds.isEmpty()) return;
+  const target = bounds.getCenter(new THREE.Vector3());
+  const position = target.clone().addScaledVector(direction, distanceFor(bounds, direction));
+  const [fromTarget, fromPosition, began] = [controls.target.clone(), camera.position.clone(), performance.now()];
+  flight = () => {
+    const share = ms ? THREE.MathUtils.smoothstep(performance.now() - began, 0, ms) : 1;
+    controls.target.lerpVectors(fromTarget, target, share);
+    camera.position.lerpVectors(fromPosition, position, share);
+    controls.update();
+    if (share === 1) flight = null;
+  };
+  redraw();
+}
+
+// The map's longer side goes across a wide window, and up a tall one.
+function wholeView(bounds) {
+  const turned = SLANTED.clone().applyAxisAngle(camera.up, Math.PI / 2);
+  return distanceFor(bounds, turned) < 0.9 * distanceFor(bounds, SLANTED) ? turned : SLANTED;
+}
+
+export function showAll(direction) {
+  const bounds = mapBounds();
+  steered = Boolean(direction);
+  fly(bounds, direction ?? wholeView(bounds), FLIGHT_MS);
+}
+
+// With some of its surroundings, and from the side that the user looks from.
+export function showPart(bounds, margin = 1.8) {
+  steered ||= !bounds.isEmpty();
+  const direction = camera.position.clone().sub(controls.target).normalize();
+  fly(bounds.clone().expandByVector({ x: margin, y: margin, z: 0 }), direction, FLIGHT_MS);
+}
+
+// A growing map stays in view until the user takes the camera.
+function keepInView() {
+  const bounds = mapBounds();
+  reach = bounds.getSize(new THREE.Vector3()).length() + 10;
+  if (!steered) fly(bounds, wholeView(bounds), 0);
+  redraw();
+}
+
+// Throws where the browser has no WebGL 2.
+export function startStage() {
+  renderer = new THREE.WebGLRenderer({ canvas, alpha: true, antialias: true });
+  Object.assign(renderer, { autoClear: false, outputColorSpace: THREE.LinearSRGBColorSpace });
+  shading = new Shading(renderer, pixelsPerMetre);
+  controls.addEventListener("change", redraw);
+  controls.addEventListener("start", () => ([steered, flight] = [true, null]));
+  canvas.addEventListener("webglcontextrestored", redraw);
+  new ResizeObserver(resize).observe(canvas);
+  on("live cloud", keepInView);
+  resize();
+}
