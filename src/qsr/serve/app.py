@@ -37,8 +37,6 @@ def create_app(service: MapService, driving: Driving | None = None) -> FastAPI:
     if driving is not None:
         app.include_router(robot_routes(service, driving))
 
-    # Further routers go here.
-
     # What is mounted at "/" goes last, since it takes every path.
     add_viewer(app, service, driving)
     return app

@@ -29,9 +29,10 @@ def map_routes(service: MapService) -> APIRouter:
 
 def _add_questions(routes: APIRouter, service: MapService) -> None:
     @routes.post("/query")
-    def query(question: messages.Question) -> messages.Answer:
+    async def query(question: messages.Question) -> messages.Answer:
         """Ask in plain English. Every status is a 200; only `found` should move a robot."""
-        return messages.Answer.to(question, service)
+        # A plain function would go to the pool twice, the second time to have its result checked.
+        return await run_in_threadpool(messages.Answer.to, question, service)
 
     @routes.post("/approach")
     def approach(wanted: messages.ApproachRequest) -> messages.Goal:
