@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import re
 import shutil
 import signal
@@ -295,3 +296,15 @@ def test_generated_requests_get_what_the_schema_promises(client):
             case.call_and_validate(base_url=str(client.base_url), checks=promises, timeout=120)
 
         check()
+
+
+def test_a_read_only_folder_answers_but_refuses_edits(home, monkeypatch):
+    # The tests may run as root, whom permissions do not stop.
+    access = os.access
+    monkeypatch.setattr(
+        os, "access", lambda p, mode, **options: mode != os.W_OK and access(p, mode, **options)
+    )
+    with served(home) as client:
+        assert client.get("/objects/1").json()["history"]
+        refusal = client.delete("/objects/1")
+    assert refusal.status_code == 403 and "read-only" in refusal.text
