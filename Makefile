@@ -107,6 +107,8 @@ endif
 test: export PYTEST_DISABLE_PLUGIN_AUTOLOAD := 1
 test: $(WORKSPACE)
 	command -v espeak-ng >/dev/null || $(call apt,espeak-ng)
+	@# Ubuntu has Chromium only as a snap, so there the viewer's tests skip without it.
+	command -v chromium >/dev/null || ! grep -sqx ID=debian /etc/os-release || $(call apt,chromium)
 	$(ROS_PYTHON) -m pytest $(TESTS)
 
 ros-demo: $(WORKSPACE)

@@ -22,10 +22,10 @@ _MID_WALL = 1.1
 
 
 def packed_cloud(scene: SceneMap) -> bytes:
-    """A uint32 that gives the length of a JSON header, the header, and float32 x, y, z and rise for each point.
+    """The length of a JSON header as a uint32, the header, and float32 x, y, z and rise for each point.
 
-    Points are levelled and relative to the header's `origin`; rise is the height above their floor. They come in
-    the order of its `groups`, each a kind of structure or an object. The ceiling is left out.
+    Points are levelled and relative to the header's `origin`; rise is the height above their floor. They come
+    in the order of its `groups`, each a kind of structure or an object. The ceiling is left out.
     """
     surfaces, level = read_surfaces(scene), levelling(scene.up)
     groups: list[dict[str, Any]] = [{"kind": kind} for kind in ("floor", "wall", "clutter")]

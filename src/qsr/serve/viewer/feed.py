@@ -12,6 +12,7 @@ from qsr.geometry.poses import levelling
 from qsr.scene.events import Event
 from qsr.scene.records import SceneObject
 from qsr.scene.scene_map import SceneMap
+from qsr.serve import messages
 from qsr.serve.driving import DriveState, Driving
 from qsr.serve.service import MapService
 from qsr.serve.viewer.cloud import packed_cloud
@@ -60,6 +61,12 @@ def feed_routes(service: MapService, driving: Driving | None) -> APIRouter:
         with history.reading() as database:
             first = max(database.get("revision") - MOST_REPLAYED, 0)
         return _json([_logged(event) for event in history.log(first) if event.kind != "frame moved"])
+
+    @routes.post("/sure")
+    def sure(question: messages.Question) -> list[str]:
+        """The objects that a robot may be sent to on the strength of a question."""
+        answer = service.ask(question.text, viewpoint=question.viewpoint, among=question.among or None)
+        return list(map(str, answer.sure)) if answer.status == "found" else []
 
     return routes
 

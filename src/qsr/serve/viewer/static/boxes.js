@@ -10,9 +10,12 @@ const vertexShader = `
   varying vec4 shade;
   vec3 turned(vec3 v) { return v + 2.0 * cross(turn.xyz, cross(turn.xyz, v) + turn.w * v); }
   void main() {
-    float light = length(normal) > 0.0 ? 0.74 + 0.28 * dot(turned(normal), vec3(0.25, -0.45, 0.86)) : 1.0;
+    bool isFace = length(normal) > 0.0;
+    float light = isFace ? 0.74 + 0.28 * dot(turned(normal), vec3(0.25, -0.45, 0.86)) : 1.0;
     shade = vec4(tint.rgb * light, tint.a);
-    gl_Position = projectionMatrix * modelViewMatrix * vec4(center + turned(position * extent), 1.0);
+    vec4 seen = modelViewMatrix * vec4(center + turned(position * extent), 1.0);
+    if (!isFace) seen.xyz -= 0.09 * normalize(seen.xyz); // Or the object's own points would hide its edges.
+    gl_Position = projectionMatrix * seen;
   }`;
 const fragmentShader = "varying vec4 shade; void main() { gl_FragColor = shade; }";
 
@@ -58,13 +61,13 @@ function rebuild() {
   const items = uncut();
   const hasPoints = (item) => state.options.cloud && state.cloud?.owners.has(item.id);
   // In a replay, one that has since gone has lost its points, and a block would stand out.
-  const isBlock = (item) => !hasPoints(item) && (state.live.has(item.id) || state.cloud?.owners.size < 2);
+  const isBlock = (item) => !hasPoints(item) && (state.live.has(item.id) || state.cloud?.owners.size === 0);
   const boxed = state.options.boxes ? items.filter((item) => item.size) : [];
   const marked = items.filter((item) => emphasis(item.id));
   const solid = (item) => [...surfaceColor(item), 255];
   blocks(boxed.filter(isBlock), solid);
   gems(items.filter((item) => !item.size && !hasPoints(item)), solid);
-  outlines(boxed.filter((item) => !isBlock(item)), (item) => [...lineColor(item), state.lit.size ? 80 : 150]);
+  outlines(boxed.filter((item) => !isBlock(item)), (item) => [...lineColor(item), state.lit.size ? 110 : 170]);
   glows(marked, (item) => [...EMPHASIS[emphasis(item.id)], 50]);
   marks(marked, (item) => [...EMPHASIS[emphasis(item.id)], 255]);
   redraw();

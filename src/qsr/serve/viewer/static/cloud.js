@@ -1,10 +1,12 @@
 // The map's voxels, as one set of points.
 import { STRUCTURE, surfaceColor } from "./colors.js";
 import { pixelsPerMetre, redraw, solids } from "./stage.js";
-import { cutHeight, on, shown, state } from "./state.js";
+import { cutHeight, goesWithCeiling, on, shown, state } from "./state.js";
 import { THREE } from "./three.js";
 
-const LOW_WALL = 1.15; // Metres above the floor.
+// Metres above the floor.
+const LOW_WALL = 1.15;
+const OVERHEAD = 2.1;
 
 // The format is that of cloud.py.
 export function unpackCloud(buffer) {
@@ -14,8 +16,15 @@ export function unpackCloud(buffer) {
   const position = new THREE.InterleavedBufferAttribute(rows, 3, 0);
   const origin = new THREE.Vector3(...header.origin);
   const bounds = new THREE.Box3().setFromBufferAttribute(position).translate(origin);
-  const owners = new Set(header.groups.map((group) => group.id));
-  return { ...header, origin, bounds, owners, position, rise: new THREE.InterleavedBufferAttribute(rows, 1, 3) };
+  const rise = new THREE.InterleavedBufferAttribute(rows, 1, 3);
+  const [owners, overhead] = [new Set(), new Set()];
+  eachGroup(header, ({ kind, id }, start, end) => {
+    if (kind === "object") owners.add(id);
+    let row = start;
+    while (row < end && rise.getX(row) > OVERHEAD) row++;
+    if (kind === "object" && row === end) overhead.add(id);
+  });
+  return { ...header, origin, bounds, owners, overhead, position, rise };
 }
 
 // A tint's alpha is 0 for a hidden point, a half for structure and 1 for an object.
@@ -29,7 +38,7 @@ const vertexShader = `
     bool structure = tint.a < 0.75;
     bool hidden = tint.a == 0.0 || position.z > cut || (structure && rise > wallHeight);
     gl_Position = hidden ? vec4(2.0, 2.0, 2.0, 1.0) : projectionMatrix * seen;
-    gl_PointSize = clamp(1.65 * spacing * pixelsPerMetre / -seen.z, 1.5, 48.0);
+    gl_PointSize = clamp(1.85 * spacing * pixelsPerMetre / -seen.z, 1.5, 48.0);
     shade = tint.rgb * (structure && rise > 0.1 ? mix(0.68, 1.0, min(rise / 1.15, 1.0)) : 1.0);
   }`;
 
@@ -43,15 +52,15 @@ const fragmentShader = `
 const uniforms = { pixelsPerMetre, cut: { value: 0 }, wallHeight: { value: 0 } };
 const points = new THREE.Points(undefined, new THREE.ShaderMaterial({ uniforms, vertexShader, fragmentShader }));
 
-function eachGroup(visit) {
+function eachGroup({ groups }, visit) {
   let start = 0;
-  for (const group of state.cloud.groups) visit(group, start, (start += group.count));
+  for (const group of groups) visit(group, start, (start += group.count));
 }
 
 function rebuild() {
   const { position, rise, origin } = state.cloud;
   const spacings = new Float32Array(position.count);
-  eachGroup((group, start, end) => spacings.fill(group.spacing, start, end));
+  eachGroup(state.cloud, (group, start, end) => spacings.fill(group.spacing, start, end));
   points.geometry.dispose();
   points.geometry = new THREE.BufferGeometry()
     .setAttribute("position", position)
@@ -65,7 +74,8 @@ function tintOf({ kind, id }) {
   if (kind !== "object") return [...STRUCTURE[kind], 128];
   // Points are today's, so in a replay they show only once their object stands where it does now.
   const [item, now] = [shown().get(id), state.live.get(id)];
-  return item && now?.bounds.containsPoint(item.position) ? [...surfaceColor(item), 255] : [0, 0, 0, 0];
+  const isThere = item && now?.bounds.containsPoint(item.position);
+  return isThere && !goesWithCeiling(item) ? [...surfaceColor(item), 255] : [0, 0, 0, 0];
 }
 
 function paint() {
@@ -74,7 +84,7 @@ function paint() {
   const packed = new Uint32Array(tint.array.buffer);
   const one = new Uint32Array(1);
   const channels = new Uint8Array(one.buffer);
-  eachGroup((group, start, end) => {
+  eachGroup(state.cloud, (group, start, end) => {
     channels.set(tintOf(group));
     packed.fill(one[0], start, end);
   });

@@ -2,7 +2,7 @@
 import { emphasis, state } from "./state.js";
 import { THREE } from "./three.js";
 
-export const STRUCTURE = { floor: [84, 94, 110], wall: [176, 186, 202], clutter: [128, 136, 150] };
+export const STRUCTURE = { floor: [76, 86, 102], wall: [160, 170, 188], clutter: [128, 136, 150] };
 export const EMPHASIS = { selected: [93, 176, 255], listed: [93, 176, 255], found: [61, 220, 151], doubt: [255, 194, 71] };
 
 const byName = new Map();
@@ -28,5 +28,5 @@ export function surfaceColor(item) {
   const seen = state.options.colors === "seen" && item.color?.map((channel) => 255 * (channel / 255) ** 0.72);
   const [own, mark] = [seen || lineColor(item), EMPHASIS[emphasis(item.id)]];
   if (mark) return mix(own, mark, 0.75);
-  return state.lit.size ? mix(own, STRUCTURE.floor, 0.25) : own;
+  return state.lit.size ? mix(own, STRUCTURE.floor, 0.15) : own;
 }

@@ -9,20 +9,41 @@ import { THREE } from "./three.js";
 async function showWay(id) {
   const start = startPose();
   if (!start) return state.drive ? "The robot's position is not known." : "Double-click the floor to say where to start.";
+  const { bounds } = state.live.get(id) ?? {};
   const goal = await call("POST", "approach", { id, start: [start.x, start.y, start.yaw] });
   set({ way: goal.pose && { start, goal: goal.pose, path: goal.path } });
-  if (goal.pose) showPart(new THREE.Box3().setFromPoints(onFloor(goal.path)));
+  if (goal.pose) showPart(new THREE.Box3().setFromPoints(onFloor(goal.path)).union(bounds), 1.2);
   return goal.pose || state.drive ? goal.text : `${goal.text} Double-click the floor to start elsewhere.`;
 }
 
-// `question` is given when an answer, and not a person, picked the object.
-export function errandButtons(id, note, question = {}) {
-  async function go() {
-    await call("POST", "drive/go", { id, ...question });
-    set({ way: null });
+let orders = 0;
+let lastOrder;
+
+// `question` is given when an answer, and not a person, picked the object. The map may have changed since.
+async function go(id, question) {
+  const mine = ++orders;
+  if (question && !(await call("POST", "viewer/sure", question)).includes(id)) {
+    throw new Error("That answer is not sure enough to drive on. Click the object itself to go there.");
   }
-  return [state.drive && button("Go", reporting(note, go), ".go"), button("Show way", reporting(note, () => showWay(id)))];
+  if (mine !== orders) return; // A later Go or Stop stands.
+  lastOrder = "go";
+  await call("POST", "robot/go", { id });
+  set({ way: null });
+  if (lastOrder === "stop") await stop(); // It may have overtaken this call on the way.
 }
+
+async function stop() {
+  [orders, lastOrder] = [orders + 1, "stop"];
+  await call("POST", "robot/stop").catch((error) => {
+    throw new Error(`Not stopped! ${error.message}`);
+  });
+  showErrand();
+}
+
+export const errandButtons = (id, note, question) => [
+  state.drive && button("Go", reporting(note, () => go(id, question)), ".go"),
+  button("Show way", reporting(note, () => showWay(id))),
+];
 
 function showErrand() {
   $("#robot").hidden = !state.drive;
@@ -34,10 +55,5 @@ function showErrand() {
 
 export function startErrands() {
   on("drive", showErrand);
-  $("#stop").onclick = reporting($("#errand"), async () => {
-    await call("POST", "drive/stop").catch((error) => {
-      throw new Error(`Not stopped! ${error.message}`);
-    });
-    showErrand();
-  });
+  $("#stop").onclick = reporting($("#errand"), stop);
 }

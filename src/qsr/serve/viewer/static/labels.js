@@ -6,7 +6,7 @@ import { boundsOf, emphasis, groupedBy, on, shown, state, uncut } from "./state.
 import { THREE } from "./three.js";
 
 const HEIGHT = 20;
-const PIXELS_EACH = 22_000; // Of the view, for a label that is not lit.
+const PIXELS_EACH = 18_000; // Of the view, for a label that is not lit.
 const MOST = 80;
 const MOST_TRIED = 500;
 
@@ -54,6 +54,7 @@ function project(label) {
   label.x = ((x + 1) / 2) * size.x;
   label.y = ((1 - y) / 2) * size.y;
   label.seen = label.length / label.point.distanceTo(camera.position);
+  if (label.style === "relation" && label.seen * size.y < 18) return false; // It would hide both ends.
   return Math.abs(x) < 1 && Math.abs(y) < 1 && Math.abs(z) < 1;
 }
 
@@ -61,8 +62,8 @@ function place(label, taken) {
   const text = short(label.text);
   const width = widthOf(text, label.style);
   const left = Math.max(2, Math.min(label.x - width / 2, size.x - width - 2));
-  const gap = label.rank < 3 ? 2 : 9;
-  for (const rows of label.rank < 4 ? [0, -1, 1, -2] : [0]) {
+  const gap = label.rank < 3 ? 2 : 6;
+  for (const rows of label.rank < 2 || label.style === "room" ? [0, -1, 1, -2] : [0]) {
     const top = Math.max(2, label.y - HEIGHT - 3 + rows * (HEIGHT + gap));
     const meets = (other) =>
       left < other.left + other.width + gap && other.left < left + width + gap && Math.abs(top - other.top) < HEIGHT + gap;
@@ -100,6 +101,6 @@ export const idOfLabelAt = (x, y) =>
   laidOut.find(({ left, top, width }) => x >= left && x <= left + width && y >= top && y <= top + HEIGHT)?.id;
 
 export function startLabels() {
-  on("live past selected lit options relations", collect);
+  on("cloud live past selected lit options relations", collect);
   afterFrame.push(layOut);
 }

@@ -16,7 +16,7 @@ export function told({ kind, before, after }) {
 export function eventRows(events) {
   return events.slice(-MOST_LISTED).reverse().map((event) => {
     const { id } = event.after ?? event.before;
-    const title = `Revision ${event.revision}, by ${event.author}${event.reason && `: ${event.reason}`}`;
+    const title = `${told(event)}. Revision ${event.revision}, by ${event.author}${event.reason && `: ${event.reason}`}`;
     const kind = el(`span.kind.${event.kind.split(" ")[0]}`, {}, event.kind);
     const what = event.kind === "frame moved" ? el("span", {}, "the whole map") : button(told(event), () => set({ selected: id }), ".plain");
     return el("li", { title }, kind, what, el("time", {}, clock(event.time)));

@@ -1,4 +1,4 @@
-// The map keeps no normals, so shape is read from the depth buffer: creases and outlines are darkened.
+// The map keeps no normals, so shape is read from the depth buffer: it gives the light, and darkens creases and outlines.
 import { THREE } from "./three.js";
 
 const vertexShader = `
@@ -18,22 +18,22 @@ const fragmentShader = `
     return range.x * range.y / (range.y - textureLod(depths, where, 0.0).r * (range.y - range.x));
   }
 
-  // How far the middle lies behind two opposite neighbours; nothing, on a plane at any slant.
-  float hollow(float middle, vec2 step, float radius) {
-    vec2 sides = clamp(middle - vec2(metres(at + step), metres(at - step)), -3.0 * radius, 3.0 * radius);
-    return smoothstep(0.05, 0.05 + 3.0 * radius, sides.x + sides.y);
-  }
-
   void main() {
     float depth = texture2D(depths, at).r;
     if (depth == 1.0) discard;
-    float middle = metres(at), shade = 0.0;
+    float middle = metres(at), hollow = 0.0;
+    vec2 slope = vec2(0.0);
     for (int turn = 0; turn < 8; turn++) {
-      float pixels = max((0.035 + 0.022 * float(turn)) * pixelsPerMetre / middle, 1.5);
-      vec2 step = pixels * pixel * vec2(cos(float(turn) * 1.963), sin(float(turn) * 1.963));
-      shade += hollow(middle, step, pixels * middle / pixelsPerMetre);
+      float pixels = max((0.04 + 0.02 * float(turn)) * pixelsPerMetre / middle, 1.5);
+      float radius = pixels * middle / pixelsPerMetre;
+      vec2 direction = vec2(cos(float(turn) * 1.963), sin(float(turn) * 1.963)), step = pixels * pixel * direction;
+      // How far the middle lies behind two opposite neighbours. On a plane, at any slant, they cancel.
+      vec2 sides = clamp(middle - vec2(metres(at + step), metres(at - step)), -3.0 * radius, 3.0 * radius);
+      hollow += smoothstep(0.06, 0.06 + 3.0 * radius, sides.x + sides.y);
+      slope += direction * (sides.y - sides.x) / (8.0 * radius);
     }
-    gl_FragColor = vec4(texture2D(colors, at).rgb * exp(-0.17 * shade), 1.0);
+    float light = 0.86 + 0.26 * dot(normalize(vec3(slope, 1.0)), vec3(-0.4, 0.7, 0.59));
+    gl_FragColor = vec4(texture2D(colors, at).rgb * light * exp(-0.14 * hollow), 1.0);
     gl_FragDepth = depth;
   }`;
 

@@ -14,7 +14,7 @@ export const overlay = new THREE.Scene();
 export const pixelsPerMetre = { value: 1 }; // A uniform: device pixels, at a distance of 1 m.
 export const afterFrame = [];
 
-const SLANTED = new THREE.Vector3(0.3, -0.62, 0.9).normalize();
+const SLANTED = new THREE.Vector3(0.18, -0.66, 0.9).normalize();
 export const ABOVE = new THREE.Vector3(0, -0.001, 1).normalize();
 const FLIGHT_MS = matchMedia("(prefers-reduced-motion)").matches ? 0 : 450;
 
@@ -54,24 +54,27 @@ function resize() {
   keepInView();
 }
 
-// How far back from its centre the camera must stand, along `direction`, to see all of a box.
-function distanceFor(bounds, direction) {
+// What to look at, and from how far along `direction`, so that a box just fills the view.
+function framing(bounds, direction) {
   const right = camera.up.clone().cross(direction).normalize();
-  const up = direction.clone().cross(right);
   const half = bounds.getSize(new THREE.Vector3()).multiplyScalar(0.5);
-  const slope = Math.tan((camera.fov * Math.PI) / 360);
-  const needs = [0, 1, 2, 3, 4, 5, 6, 7].map((bits) => {
-    const corner = half.clone().multiply({ x: bits & 1 ? 1 : -1, y: bits & 2 ? 1 : -1, z: bits & 4 ? 1 : -1 });
-    const across = Math.max(Math.abs(corner.dot(right)) / camera.aspect, Math.abs(corner.dot(up)));
-    return corner.dot(direction) + across / slope;
-  });
-  return Math.max(...needs, 2);
+  const sign = (bit) => (bit ? 1 : -1);
+  const corners = [0, 1, 2, 3, 4, 5, 6, 7].map((n) => half.clone().multiply({ x: sign(n & 1), y: sign(n & 2), z: sign(n & 4) }));
+  const tall = 0.96 * Math.tan((camera.fov * Math.PI) / 360);
+  const target = bounds.getCenter(new THREE.Vector3());
+  let distance = 2;
+  for (const [axis, slope] of [[right, tall * camera.aspect], [direction.clone().cross(right), tall]]) {
+    const [high, low] = [1, -1].map((side) => Math.max(...corners.map((at) => side * at.dot(axis) + slope * at.dot(direction))));
+    target.addScaledVector(axis, (high - low) / 2);
+    distance = Math.max(distance, (high + low) / 2 / slope);
+  }
+  return { target, distance };
 }
 
 function fly(bounds, direction, ms) {
   if (bounds.isEmpty()) return;
-  const target = bounds.getCenter(new THREE.Vector3());
-  const position = target.clone().addScaledVector(direction, distanceFor(bounds, direction));
+  const { target, distance } = framing(bounds, direction);
+  const position = target.clone().addScaledVector(direction, distance);
   const [fromTarget, fromPosition, began] = [controls.target.clone(), camera.position.clone(), performance.now()];
   flight = () => {
     const share = ms ? THREE.MathUtils.smoothstep(performance.now() - began, 0, ms) : 1;
@@ -86,7 +89,7 @@ function fly(bounds, direction, ms) {
 // The map's longer side goes across a wide window, and up a tall one.
 function wholeView(bounds) {
   const turned = SLANTED.clone().applyAxisAngle(camera.up, Math.PI / 2);
-  return distanceFor(bounds, turned) < 0.9 * distanceFor(bounds, SLANTED) ? turned : SLANTED;
+  return framing(bounds, turned).distance < 0.9 * framing(bounds, SLANTED).distance ? turned : SLANTED;
 }
 
 export function showAll(direction) {

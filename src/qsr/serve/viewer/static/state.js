@@ -55,9 +55,11 @@ export function cutHeight() {
   return min.z + state.options.cut * (max.z - min.z);
 }
 
+export const goesWithCeiling = ({ id }) => !state.options.overhead && state.cloud?.overhead.has(id) && !emphasis(id);
+
 export function uncut() {
   const cut = cutHeight();
-  return [...shown().values()].filter((item) => item.bounds.min.z <= cut);
+  return [...shown().values()].filter((item) => item.bounds.min.z <= cut && !goesWithCeiling(item));
 }
 
 // Groups of objects that share a label or a room, the largest first.
