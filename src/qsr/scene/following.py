@@ -23,8 +23,8 @@ log = logging.getLogger(__name__)
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """Records form no cycles, yet looking for some takes half the time of loading many."""
-    running = gc.isenabled()
-    gc.disable()
+    if running := gc.isenabled():  # Only the thread that will turn it on again turns it off.
+        gc.disable()
     try:
         yield
     finally:
