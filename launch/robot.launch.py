@@ -52,6 +52,11 @@ SIM_PARAMETERS = {
     "known": ("true", "Whether its costmap is whole from the start, or the laser fills it in."),
     "planner": ("true", "Whether the simulator serves navigate_to_pose; false leaves that to a real Nav2."),
 }
+VIEWER_PARAMETERS = {
+    "viewer_host": ("127.0.0.1", "Its address. Any but loopback needs a token in QSR_SERVE_TOKEN."),
+    "viewer_port": ("8080", "Its port."),
+    "viewer_drive": ("false", "Whether its Go and Stop drive the robot."),
+}
 OPTIONS = {
     "namespace": "The namespace of the nodes and their topics.",
 }
@@ -59,6 +64,7 @@ SWITCHES = {
     "use_sim_time": "Take the time from /clock.",
     "namespaced_tf": "Use tf and tf_static in the namespace, as Nav2's own launch files do.",
     "rviz": "Start RViz.",
+    "viewer": "Serve the map and the robot to a browser, and over HTTP.",
     "uplink": "Take frames from uplink.launch.py on the robot, across a slow link.",
 }
 
@@ -105,6 +111,11 @@ def nodes(context):
         started.append(
             Node(package="qsr_ros", executable="sim", parameters=[parameters | clock | home], **common)
         )
+    if given["viewer"].lower() == "true":
+        own = {name: ParameterValue(given[name], value_type=str) for name in VIEWER_PARAMETERS}
+        started.append(
+            Node(package="qsr_ros", executable="viewer", parameters=[parameters | clock | own], **common)
+        )
     if given["rviz"].lower() == "true":
         arguments = ["-d", str(config / "qsr.rviz"), "-f", given["world_frame"] or "map"]
         started.append(
@@ -139,6 +150,10 @@ def generate_launch_description():
             *(
                 DeclareLaunchArgument(name, default_value=default, description=f"With robot:=sim. {text}")
                 for name, (default, text) in SIM_PARAMETERS.items()
+            ),
+            *(
+                DeclareLaunchArgument(name, default_value=default, description=f"With viewer:=true. {text}")
+                for name, (default, text) in VIEWER_PARAMETERS.items()
             ),
             OpaqueFunction(function=nodes),
         ]

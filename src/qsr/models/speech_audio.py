@@ -37,7 +37,7 @@ def read_audio(audio: Audio) -> Samples:
     if len(content) > MOST_BYTES:
         raise TooMuchAudioError(f"the audio is over {MOST_BYTES:,} bytes")
     try:
-        with av.open(io.BytesIO(content), "r", options=_CONFINED, metadata_errors="ignore") as file:
+        with av.open(io.BytesIO(content), "r", options=_CONFINED) as file:
             if not file.streams.audio:
                 raise InputError("that file has no sound track")
             samples = _decoded(file, av.AudioResampler("flt", "mono", RATE))

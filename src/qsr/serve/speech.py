@@ -4,10 +4,12 @@ from typing import Annotated, Any
 
 import anyio
 from fastapi import APIRouter, HTTPException, Query, Request
+from pydantic import Field
 
 from qsr.errors import InputError
 from qsr.grounding.spoken import Listener
 from qsr.models.speech_audio import MOST_BYTES, MOST_SECONDS, TooMuchAudioError
+from qsr.serve import messages
 from qsr.serve.service import MapService
 
 _AUDIO_BODY = {
@@ -18,30 +20,36 @@ _AUDIO_BODY = {
 _MOST_WAITING = 8
 
 
+class HeardAnswer(messages.Answer):
+    heard: str = Field(description="Empty if nobody spoke; nothing was asked then.")
+
+
 def speech_routes(service: MapService) -> APIRouter:
     routes, listener = APIRouter(), Listener(service.grounder)
     # Its own thread, so that a queue of recordings leaves the others to typed questions.
     turns = anyio.CapacityLimiter(1)
+    refused: dict[int | str, dict[str, Any]] = {"4XX": {"model": messages.Problem, "description": "Refused"}}
 
-    @routes.post("/query/audio", openapi_extra={"requestBody": _AUDIO_BODY})
+    @routes.post("/query/audio", responses=refused, openapi_extra={"requestBody": _AUDIO_BODY})
     async def query_audio(
         request: Request,
         viewpoint: Annotated[
             list[str] | None, Query(description="x,y,z and optionally a yaw; or repeat it for each.")
         ] = None,
         among: Annotated[list[str] | None, Query(description="An id to consider; repeat it.")] = None,
-    ) -> dict[str, Any]:
-        """Ask aloud. The reply is that of `/query`, with `heard`, which is empty if nobody spoke."""
+    ) -> HeardAnswer:
+        """Ask aloud. The reply is that of `/query`, with `heard`."""
         audio, pose = await request.body(), _numbers(viewpoint) if viewpoint else None
         if turns.statistics().tasks_waiting >= _MOST_WAITING:
             raise HTTPException(429, "too many spoken questions are waiting; ask again in a moment")
         try:
-            return await anyio.to_thread.run_sync(
-                lambda: listener.ask(service.scene, audio, viewpoint=pose, among=among).to_dict(),
+            spoken = await anyio.to_thread.run_sync(
+                lambda: listener.ask(service.scene, audio, viewpoint=pose, among=among),
                 limiter=turns,
             )
         except TooMuchAudioError as error:
             raise HTTPException(413, str(error)) from None
+        return HeardAnswer.model_validate(spoken.to_dict())
 
     return routes
 

@@ -103,7 +103,7 @@ class Pilot(Onlooker):
             if not self._closed:
                 self._closed = True
                 self._go_to.cancel()
-            return self._call is None
+            return (call := self._go_to.latest) is None or call.over
 
     def state(self) -> DriveState:
         state = super().state()

@@ -49,7 +49,9 @@ class ViewerNode(QsrNode):
         if self._driving.close():
             return True
         if late := time.monotonic() > self._give_up_at:
-            self.get_logger().warning("the navigator has not confirmed the stop: the robot may still be moving")
+            self.get_logger().warning(
+                "the navigator has not confirmed the stop: the robot may still be moving"
+            )
         return late
 
     def _drives(self) -> bool:
