@@ -6,6 +6,8 @@ TORCH ?= torch==2.13.0
 TORCH_INDEX ?=
 # Passed to pytest, as in: make test TESTS='test/ros -k diagnostics'
 TESTS ?=
+# Test files that run side by side; 0 for none.
+JOBS ?= 2
 
 # $(call apt,PACKAGES) installs Debian packages, or says which are needed where it cannot.
 apt = { $(as_root) apt-get update && $(as_root) apt-get install -y --no-install-recommends $(1); } \
@@ -36,7 +38,7 @@ arm-wheels: .venv/.dev
 .venv/.setup: pyproject.toml
 	[ -x .venv/bin/pip ] || $(PYTHON) -m venv .venv
 	.venv/bin/pip install '$(TORCH)'
-	.venv/bin/pip install -e '.[sim,export]'
+	.venv/bin/pip install -e '.[sim,export,serve]'
 	$(call open3d_libraries,.venv)
 	touch $@
 
@@ -109,7 +111,7 @@ test: $(WORKSPACE)
 	command -v espeak-ng >/dev/null || $(call apt,espeak-ng)
 	@# Ubuntu has Chromium only as a snap, so there the viewer's tests skip without it.
 	command -v chromium >/dev/null || ! grep -sqx ID=debian /etc/os-release || $(call apt,chromium)
-	$(ROS_PYTHON) -m pytest $(TESTS)
+	$(ROS_PYTHON) -m pytest -p xdist.plugin -n $(JOBS) --dist loadfile $(TESTS)
 
 ros-demo: $(WORKSPACE)
 	$(ROS_PYTHON) -m qsr_ros.demo

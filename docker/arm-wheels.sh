@@ -12,7 +12,7 @@ check() { # NAME PYTHON GLIBC PINS EXTRAS
     echo "$1: $(wc -l <<<"$resolved") packages, all with wheels"
 }
 
-extras=sim,export,serve,scenelm,train,ray
+extras=sim,export,serve,speech,mcp,scenelm,train,ray
 check "Humble (Python 3.10, NumPy 1)" 3.10 2_35 'numpy<2' $extras
 check "Jazzy (Python 3.12, NumPy 1)" 3.12 2_39 'numpy<2' $extras
 check "JetPack 7 (Python 3.12, NumPy 2)" 3.12 2_39 'numpy>=2' $extras

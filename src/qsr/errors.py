@@ -45,3 +45,8 @@ class MissingExtraError(QsrError):
 
     def __init__(self, feature: str, extra: str) -> None:
         super().__init__(f"{feature} needs the '{extra}' extra: in a QSR clone, run pip install '.[{extra}]'")
+
+
+def first_line(error: Exception) -> str:
+    """Of another library's error, short enough to quote in one of ours."""
+    return str(error).strip().partition("\n")[0][:200] or type(error).__name__

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from PIL import Image as Pillow
 
-from qsr.errors import LlmError, LlmFault, MissingExtraError, ModelError
+from qsr.errors import LlmError, LlmFault, MissingExtraError, ModelError, first_line
 from qsr.geometry.arrays import Image
 from qsr.models.hub import model_file
 from qsr.models.llm import json_object
@@ -66,7 +66,7 @@ class LocalVlm:
                 **options,
             )[:, inputs["input_ids"].shape[1] :].cpu()
         except (RuntimeError, ValueError, TypeError) as error:
-            raise ModelError(f"{self.name} failed: {_first_line(error)}") from error
+            raise ModelError(f"{self.name} failed: {first_line(error)}") from error
         if time.monotonic() - start > seconds:
             raise LlmError(f"no reply within {seconds:g} s", LlmFault.TIMED_OUT)
         ended = torch.isin(tokens, torch.tensor(model.generation_config.eos_token_id)).any(dim=1).tolist()
@@ -136,7 +136,7 @@ def load(name: str, settings: ModelSettings) -> tuple[Any, Any]:
                 source, dtype=_precision(device), use_safetensors=True, **options
             )
         except Exception as error:  # transformers lets the errors of many libraries through.
-            cause = _first_line(error)
+            cause = first_line(error)
         else:
             _use_one_tile(processor.image_processor)
             return processor, model.to(device)
@@ -154,7 +154,3 @@ def _precision(device: str) -> torch.dtype:
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
     # Where the CPU has to emulate bfloat16, it is ten times slower than float32.
     return torch.bfloat16 if getattr(torch.cpu, "_is_avx512_bf16_supported", bool)() else torch.float32
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0][:200] or type(error).__name__

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
-from qsr.errors import MissingExtraError, ModelError
+from qsr.errors import MissingExtraError, ModelError, first_line
 from qsr.models.hub import model_config
 from qsr.models.settings import ModelSettings
 from qsr.models.speech_audio import RATE, Samples
@@ -64,7 +64,7 @@ class Transcriber:
         try:
             tokens = model.generate(features.to(model.device, model.dtype), **options)
         except (RuntimeError, ValueError) as error:
-            raise ModelError(f"{self._settings.speech} failed: {_first_line(error)}") from error
+            raise ModelError(f"{self._settings.speech} failed: {first_line(error)}") from error
         text = " ".join(processor.decode(tokens[0], skip_special_tokens=True).split())
         return text if any(map(str.isalnum, text)) else ""
 
@@ -96,7 +96,7 @@ class Transcriber:
                     name, dtype=torch.float32, use_safetensors=True, local_files_only=offline
                 )
             except Exception as error:  # transformers lets the errors of many libraries through.
-                cause = _first_line(error)
+                cause = first_line(error)
             else:
                 return processor, model.to(device)
         raise ModelError(f"cannot load the speech model {name!r} ({cause})")
@@ -113,7 +113,3 @@ def _prompt(names: Iterable[str], tokenizer: Any) -> str:
                 break
             kept.append(f"the {words}")
     return f"Robot, find {', '.join(kept)}. Where is it?" if kept else ""
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0][:200] or type(error).__name__
