@@ -30,10 +30,12 @@ $("#top").onclick = () => showAll(ABOVE);
 addEventListener("keydown", (event) => event.key === "Escape" && set({ selected: null }));
 
 for (const start of [startAsking, startMicrophone, startErrands, startCard, startOverview, startLog, startReplay]) start();
+const following = follow(); // The server works while WebGL starts.
 try {
   for (const start of [startStage, startCloud, startBoxes, startLines, startLabels, startPicking]) start();
 } catch (error) {
   say(`The 3D view needs WebGL 2, but questions still work. ${error.message}`, ".error");
 }
-await follow();
+await following;
+set({ ready: true });
 requestAnimationFrame(() => (document.body.dataset.ready = ""));

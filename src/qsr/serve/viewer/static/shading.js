@@ -23,22 +23,23 @@ const fragmentShader = `
     if (depth == 1.0) discard;
     float middle = metres(at), hollow = 0.0;
     vec2 slope = vec2(0.0);
-    for (int turn = 0; turn < 8; turn++) {
-      float pixels = max((0.04 + 0.02 * float(turn)) * pixelsPerMetre / middle, 1.5);
+    for (int turn = 0; turn < TURNS; turn++) {
+      float pixels = max((0.04 + 0.16 * float(turn) / float(TURNS)) * pixelsPerMetre / middle, 1.5);
       float radius = pixels * middle / pixelsPerMetre;
-      vec2 direction = vec2(cos(float(turn) * 1.963), sin(float(turn) * 1.963)), step = pixels * pixel * direction;
+      float angle = float(turn * (TURNS / 2 + 1)) * 3.1416 / float(TURNS);
+      vec2 direction = vec2(cos(angle), sin(angle)), step = pixels * pixel * direction;
       // How far the middle lies behind two opposite neighbours. On a plane, at any slant, they cancel.
       vec2 sides = clamp(middle - vec2(metres(at + step), metres(at - step)), -3.0 * radius, 3.0 * radius);
       hollow += smoothstep(0.06, 0.06 + 3.0 * radius, sides.x + sides.y);
-      slope += direction * (sides.y - sides.x) / (8.0 * radius);
+      slope += direction * (sides.y - sides.x) / (float(TURNS) * radius);
     }
     float light = 0.86 + 0.26 * dot(normalize(vec3(slope, 1.0)), vec3(-0.4, 0.7, 0.59));
-    gl_FragColor = vec4(texture2D(colors, at).rgb * light * exp(-0.14 * hollow), 1.0);
+    gl_FragColor = vec4(texture2D(colors, at).rgb * light * exp(-1.1 * hollow / float(TURNS)), 1.0);
     gl_FragDepth = depth;
   }`;
 
 export class Shading {
-  constructor(renderer, pixelsPerMetre) {
+  constructor(renderer, pixelsPerMetre, turns) {
     this.renderer = renderer;
     this.target = new THREE.WebGLRenderTarget(1, 1, { depthTexture: new THREE.DepthTexture(1, 1) });
     this.uniforms = {
@@ -48,7 +49,7 @@ export class Shading {
       range: { value: new THREE.Vector2() },
       pixelsPerMetre,
     };
-    const material = new THREE.ShaderMaterial({ uniforms: this.uniforms, vertexShader, fragmentShader });
+    const material = new THREE.ShaderMaterial({ uniforms: this.uniforms, defines: { TURNS: turns }, vertexShader, fragmentShader });
     this.screen = new THREE.Mesh(new THREE.PlaneGeometry(2, 2), material);
     this.screen.frustumCulled = false;
   }

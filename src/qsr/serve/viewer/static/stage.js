@@ -1,10 +1,8 @@
-// The camera and the renderer. A frame is drawn only when something has changed.
+// The camera. A frame is drawn only when something has changed.
 import { $ } from "./dom.js";
-import { Shading } from "./shading.js";
-import { mapBounds, on } from "./state.js";
+import { Painter } from "./painter.js";
+import { mapBounds, on, state } from "./state.js";
 import { OrbitControls, THREE } from "./three.js";
-
-THREE.ColorManagement.enabled = false; // Colours are sRGB from end to end.
 
 export const canvas = $("#stage canvas");
 export const camera = new THREE.PerspectiveCamera(35);
@@ -23,14 +21,26 @@ camera.position.copy(SLANTED).multiplyScalar(10);
 const controls = new OrbitControls(camera, canvas);
 Object.assign(controls, { zoomToCursor: true, screenSpacePanning: false, minDistance: 0.3, maxPolarAngle: Math.PI * 0.49 });
 
-let renderer, shading, flight;
+let painter, flight;
+let settling; // A timer that runs while a slow painter's camera moves.
 let reach = 10;
 let asked = false;
 let steered = false;
 
 export function redraw() {
-  if (!asked && renderer) requestAnimationFrame(draw);
-  asked = Boolean(renderer);
+  if (asked || !painter || !state.ready) return;
+  asked = true;
+  requestAnimationFrame(draw);
+}
+
+function moved() {
+  clearTimeout(settling);
+  const settle = () => {
+    settling = null;
+    redraw();
+  };
+  settling = painter.isSlow && steered && setTimeout(settle, 500);
+  redraw();
 }
 
 function draw() {
@@ -38,8 +48,7 @@ function draw() {
   const distance = controls.getDistance();
   Object.assign(camera, { near: distance / 50, far: 3 * distance + 2 * reach });
   camera.updateProjectionMatrix();
-  shading.render(solids, camera);
-  renderer.render(overlay, camera);
+  painter.paint(solids, overlay, camera, size, Boolean(settling));
   for (const listener of afterFrame) listener();
   asked = false;
   if (flight) redraw();
@@ -47,10 +56,7 @@ function draw() {
 
 function resize() {
   size.set(canvas.clientWidth || 1, canvas.clientHeight || 1);
-  renderer.setDrawingBufferSize(size.x, size.y, Math.min(devicePixelRatio, 2));
-  shading.resize();
   camera.aspect = size.x / size.y;
-  pixelsPerMetre.value = canvas.height / (2 * Math.tan((camera.fov * Math.PI) / 360));
   keepInView();
 }
 
@@ -113,15 +119,12 @@ function keepInView() {
   redraw();
 }
 
-// Throws where the browser has no WebGL 2.
 export function startStage() {
-  renderer = new THREE.WebGLRenderer({ canvas, alpha: true, antialias: true });
-  Object.assign(renderer, { autoClear: false, outputColorSpace: THREE.LinearSRGBColorSpace });
-  shading = new Shading(renderer, pixelsPerMetre);
-  controls.addEventListener("change", redraw);
+  painter = new Painter(canvas, pixelsPerMetre);
+  controls.addEventListener("change", moved);
   controls.addEventListener("start", () => ([steered, flight] = [true, null]));
   canvas.addEventListener("webglcontextrestored", redraw);
   new ResizeObserver(resize).observe(canvas);
-  on("live cloud", keepInView);
+  on("live cloud ready", keepInView);
   resize();
 }

@@ -2,6 +2,7 @@
 import { THREE } from "./three.js";
 
 export const state = {
+  ready: false, // The first objects and points have come.
   about: null, // The server's last word on the map.
   level: new THREE.Matrix4(), // From the map's frame.
   live: new Map(),
