@@ -64,10 +64,12 @@ function rebuild() {
   const isBlock = (item) => !hasPoints(item) && (state.live.has(item.id) || state.cloud?.owners.size === 0);
   const boxed = state.options.boxes ? items.filter((item) => item.size) : [];
   const marked = items.filter((item) => emphasis(item.id));
+  // A line is one device pixel wide, so a fine screen needs it stronger.
+  const strength = (state.lit.size ? 110 : 170) + (devicePixelRatio > 1.4 ? 85 : 0);
   const solid = (item) => [...surfaceColor(item), 255];
   blocks(boxed.filter(isBlock), solid);
   gems(items.filter((item) => !item.size && !hasPoints(item)), solid);
-  outlines(boxed.filter((item) => !isBlock(item)), (item) => [...lineColor(item), state.lit.size ? 110 : 170]);
+  outlines(boxed.filter((item) => !isBlock(item)), (item) => [...lineColor(item), strength]);
   glows(marked, (item) => [...EMPHASIS[emphasis(item.id)], 50]);
   marks(marked, (item) => [...EMPHASIS[emphasis(item.id)], 255]);
   redraw();

@@ -19,7 +19,7 @@ function layer(Kind, material) {
 const flat = (color, opacity) =>
   layer(THREE.Mesh, new THREE.MeshBasicMaterial({ color, opacity, depthTest: false, side: THREE.DoubleSide }));
 
-const track = layer(THREE.LineSegments, new THREE.LineBasicMaterial({ color: 0x8fd3ff, opacity: 0.6 }));
+const track = layer(THREE.LineSegments, new THREE.LineBasicMaterial({ color: 0x8fd3ff, opacity: 0.85 }));
 const links = layer(THREE.LineSegments, new THREE.LineBasicMaterial({ color: 0xd9a6ff, depthTest: false }));
 const [way, goal, robot] = [flat(0x3ddc97, 0.9), flat(0x3ddc97, 1), flat(0xffffff, 1)];
 
