@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shutil
 import struct
 import threading
@@ -253,6 +254,14 @@ def test_the_robot_goes_only_to_a_sure_answer_or_a_clicked_object(home, visit):
     expect(page.locator("#errand")).to_have_text("driving: lamp")
     assert robot.sent == [1, "a/b#1"]
     assert pixels_of(page, GREEN) > 100
+
+
+def test_a_robot_that_may_not_be_driven_is_shown_without_go_and_stop(home, visit):
+    (robot := Robot()).now = DriveState(Pose2(2, 3, 0), enabled=False)
+    page = visit(home, robot)
+    expect(page.locator("#errand")).to_have_text("The robot is idle.")
+    ask(page, "the sofa", "found")
+    expect(page.get_by_role("button", name=re.compile("^(Go|Stop)$"))).to_have_count(0)
 
 
 def test_a_list_of_boxes_and_points_stands_upright_however_far_out_and_whatever_its_up(tmp_path, visit):

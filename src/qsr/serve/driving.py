@@ -20,6 +20,8 @@ class DriveState:
     result: str = ""
     """How the last errand ended."""
     target: ObjectId | None = None
+    enabled: bool = True
+    """Whether `go` and `stop` are allowed, or the robot is only shown."""
 
 
 class Driving(Protocol):

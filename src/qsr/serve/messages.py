@@ -239,3 +239,4 @@ class RobotState(BaseModel):
     stage: str
     result: str
     target: ObjectId | None
+    enabled: bool

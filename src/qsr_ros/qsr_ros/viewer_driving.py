@@ -53,7 +53,7 @@ class Onlooker:
             target = scene.get(progress.id) if progress.id else None
             state = replace(state, stage=progress.stage, target=target.id if target else None)
         here = self._robot.viewpoint(scene)
-        return replace(state, pose=Pose2(here[0], here[1], here[3]) if here else None)
+        return replace(state, pose=Pose2(here[0], here[1], here[3]) if here else None, enabled=False)
 
     def _on_news(self, message: Any) -> None:
         self._progress = message.feedback.progress
@@ -109,7 +109,7 @@ class Pilot(Onlooker):
         state = super().state()
         with self._lock:
             stage = "planning" if self._call and state.stage == "idle" else state.stage
-            return replace(state, stage=stage, result=self._result)
+            return replace(state, stage=stage, result=self._result, enabled=True)
 
     def _on_stop(self, reply: Any) -> None:
         if not reply.result().success:

@@ -41,14 +41,15 @@ async function stop() {
 }
 
 export const errandButtons = (id, note, question) => [
-  state.drive && button("Go", reporting(note, () => go(id, question)), ".go"),
+  state.drive?.enabled && button("Go", reporting(note, () => go(id, question)), ".go"),
   button("Show way", reporting(note, () => showWay(id))),
 ];
 
 function showErrand() {
   $("#robot").hidden = !state.drive;
   if (!state.drive) return;
-  const { stage, result, target } = state.drive;
+  const { stage, result, target, enabled } = state.drive;
+  $("#stop").hidden = !enabled;
   const label = state.live.get(target)?.label;
   fill($("#errand"), stage === "idle" ? result || "The robot is idle." : `${stage}${label ? `: ${label}` : ""}`);
 }
