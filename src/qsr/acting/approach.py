@@ -69,15 +69,16 @@ def approaches(terrain: Terrain, item: SceneObject) -> list[Approach]:
     askew = np.abs(np.sin(np.arctan2(*(nearest - positions).T[::-1]) - yaws))
     too_far = 6 * np.maximum(gaps - comfortable, 0) + 60 * np.maximum(gaps - comfortable - 0.1, 0)
     costs = lengths + too_far + 3 * np.maximum(0.1 - room, 0) + 0.5 * askew
-    usable = usable[_on_its_side(grid, terrain.solids, positions, nearest, usable)]
-    usable = usable[_in_sight(terrain, item, positions[usable], nearest[usable])]
+    usable = usable[on_its_side(grid, terrain.solids, positions, nearest, usable)]
+    eye = terrain.solids.floor_height + robot.camera_height
+    usable = usable[in_sight(terrain.solids, hull(corners), positions[usable], nearest[usable], eye)]
     if not len(usable):
         raise NoApproach("a wall or furniture hides it from every place nearby that the robot can reach")
     return [
         Approach(
-            item.id, Pose2(*_rounded(*positions[at], yaws[at])), *_rounded(gaps[at], lengths[at], costs[at])
+            item.id, Pose2(*rounded(*positions[at], yaws[at])), *rounded(gaps[at], lengths[at], costs[at])
         )
-        for at in _spread(positions, usable[np.argsort(costs[usable], kind="stable")].tolist())
+        for at in spread(positions, usable[np.argsort(costs[usable], kind="stable")].tolist())
     ]
 
 
@@ -98,10 +99,8 @@ def _onto(terrain: Terrain, place: SceneObject) -> list[Approach]:
     if not len(usable):
         raise NoApproach("the robot does not fit there, or no way leads there")
     return [
-        Approach(
-            place.id, Pose2(*_rounded(*positions[at], yaw)), *_rounded(gaps[at], lengths[at], lengths[at])
-        )
-        for at in _spread(positions, usable[np.argsort(gaps[usable], kind="stable")].tolist())
+        Approach(place.id, Pose2(*rounded(*positions[at], yaw)), *rounded(gaps[at], lengths[at], lengths[at]))
+        for at in spread(positions, usable[np.argsort(gaps[usable], kind="stable")].tolist())
     ]
 
 
@@ -115,7 +114,7 @@ def _nearest(corners: Floats, positions: Floats) -> Floats:
     return nearest
 
 
-def _on_its_side(grid: Grid, solids: Solids, positions: Floats, nearest: Floats, usable: Ints) -> Mask:
+def on_its_side(grid: Grid, solids: Solids, positions: Floats, nearest: Floats, usable: Ints) -> Mask:
     """Whether no wall lies between. An object that seems sunk in one is on its thinner side."""
     walls, step = opaque(grid, solids), grid.resolution / 2
 
@@ -133,12 +132,9 @@ def _on_its_side(grid: Grid, solids: Solids, positions: Floats, nearest: Floats,
     return clear
 
 
-def _in_sight(terrain: Terrain, item: SceneObject, positions: Floats, nearest: Floats) -> Mask:
-    """Whether the camera sees the object's middle or its top past the mapped solids."""
-    solids, box = terrain.solids, hull(object_corners([item])[0])
-    eyes = np.column_stack(
-        [positions, np.full(len(positions), solids.floor_height + terrain.robot.camera_height)]
-    )
+def in_sight(solids: Solids, box: Floats, positions: Floats, nearest: Floats, eye: float) -> Mask:
+    """Whether a line from the height `eye` meets an upright box's middle or top, past the mapped solids."""
+    eyes = np.column_stack([positions, np.full(len(positions), eye)])
     low, high = hull(np.vstack([eyes, box]), _VOXEL)
     filled = np.zeros(((high - low) // _VOXEL).astype(int) + 1, bool)
     points = np.concatenate([solids.things, solids.wall])
@@ -152,7 +148,7 @@ def _in_sight(terrain: Terrain, item: SceneObject, positions: Floats, nearest: F
     ):
         filled[tuple(map(slice, first, last))] = True
     seen = np.zeros(len(eyes), bool)
-    for spot in (nearest, (nearest + item.center[:2]) / 2):
+    for spot in (nearest, (nearest + box.mean(axis=0)[:2]) / 2):
         for height in (box[:, 2].mean(), box[1, 2]):
             lines = along(eyes[~seen], np.column_stack([spot, np.full(len(spot), height)])[~seen], _VOXEL / 2)
             hits = filled[tuple(np.moveaxis(((lines - low) // _VOXEL).astype(int), -1, 0))]
@@ -161,7 +157,7 @@ def _in_sight(terrain: Terrain, item: SceneObject, positions: Floats, nearest: F
     return seen
 
 
-def _spread(positions: Floats, ranked: list[int]) -> list[int]:
+def spread(positions: Floats, ranked: list[int]) -> list[int]:
     chosen: list[int] = []
     while ranked and len(chosen) < MOST_POSES:
         chosen.append(ranked[0])
@@ -170,5 +166,5 @@ def _spread(positions: Floats, ranked: list[int]) -> list[int]:
     return chosen
 
 
-def _rounded(*values: float) -> list[float]:
+def rounded(*values: float) -> list[float]:
     return [round(float(value), 3) + 0.0 for value in values]

@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 PROFILES = Path(__file__).with_name("robots")
 """Settings files, one for each robot."""
@@ -64,6 +64,39 @@ class RobotSettings(BaseModel):
         0.0, ge=0, description="Frames are skipped while the head turns faster, in rad/s; 0 keeps all."
     )
     look_seconds: float = Field(30.0, gt=0, description="The longest wait for the mapper after a look.")
+
+    arm_side: Literal["front", "right", "none"] = Field("front", description="Where the arm extends.")
+    arm_reach: tuple[float, float] = Field(
+        (0.35, 1.1), description="The nearest and farthest grip, level, from the robot's frame."
+    )
+    arm_heights: tuple[float, float] = Field((0.0, 1.4), description="The lowest and highest grip.")
+    shoulder_height: float = Field(
+        0.0, ge=0, le=3, description="A jointed arm reaches less far above and below it; 0 for a lift."
+    )
+    shoulder_offset: float = Field(0.0, ge=0, le=2, description="From the robot's frame, along the arm.")
+    hand_turn: float = Field(
+        1.57, ge=0, le=3.15, description="The most that a level hand turns from the arm's line."
+    )
+    gripper_width: float = Field(0.14, gt=0, le=1, description="Between the open fingers.")
+    finger_length: float = Field(0.1, ge=0.03, le=0.5, description="From the palm to the tips.")
+    finger_size: tuple[float, float] = Field((0.015, 0.03), description="A finger's thickness and breadth.")
+    palm_size: tuple[float, float] = Field((0.1, 0.07), description="Across the fingers, and the other way.")
+    payload: float = Field(2.0, ge=0, description="The most that it lifts, in kilograms.")
+    push_limit: float = Field(15.0, ge=0, description="The most that it pushes or drags, in kilograms.")
+
+    @field_validator("arm_reach", "arm_heights")
+    @classmethod
+    def _rising(cls, pair: tuple[float, float]) -> tuple[float, float]:
+        if not 0 <= pair[0] < pair[1] <= 5:
+            raise ValueError("it needs a smaller and then a larger length, from 0 to 5 m")
+        return pair
+
+    @field_validator("finger_size", "palm_size")
+    @classmethod
+    def _hand_sized(cls, pair: tuple[float, float]) -> tuple[float, float]:
+        if not all(0 < length <= 0.5 for length in pair):
+            raise ValueError("it needs two lengths above 0, and up to 0.5 m")
+        return pair
 
     @property
     def inner_radius(self) -> float:

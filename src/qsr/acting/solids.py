@@ -12,7 +12,7 @@ from qsr.geometry.grids import FREE, LETHAL, UNKNOWN, Grid
 from qsr.scene.extents import object_corners
 from qsr.scene.records import SceneObject
 from qsr.scene.scene_map import SceneMap
-from qsr.scene.surfaces import read_surfaces
+from qsr.scene.surfaces import Surfaces, read_surfaces
 
 RESOLUTION = 0.05
 STEP = 0.1
@@ -44,14 +44,20 @@ class Solids:
         """The storey is the one where the robot's frame is at `base_z`, or else the one with most floor."""
         if scene.up[2] < 0.98 * np.linalg.norm(scene.up):
             raise MapError(f"goals need a map whose z is up, and this one has up {list(scene.up)}")
-        surfaces = read_surfaces(scene)
+        return cls.among(list(scene), read_surfaces(scene), robot, base_z)
+
+    @classmethod
+    def among(
+        cls, items: list[SceneObject], surfaces: Surfaces, robot: RobotSettings, base_z: float | None = None
+    ) -> "Solids":
+        """As `of`, for objects and surfaces whose z is up."""
         level = _floor_height(surfaces.floor[:, 2], None if base_z is None else base_z - robot.base_height)
 
         def between(points: Floats, low: float, high: float) -> Floats:
             return np.compress((points[:, 2] > level + low) & (points[:, 2] < level + high), points, axis=0)
 
         things = np.concatenate([_without_specks(surfaces.clutter), *surfaces.of_object.values()])
-        boxes = object_corners([i for i in scene if i.id not in surfaces.of_object and not is_place(i)])
+        boxes = object_corners([i for i in items if i.id not in surfaces.of_object and not is_place(i)])
         here = (boxes[..., 2].max(axis=1) > level + STEP) & (boxes[..., 2].min(axis=1) < level + _STOREY)
         return cls(
             level,

@@ -37,13 +37,14 @@ class Terrain:
             raise Halt(Code.UNLOCALISED, f"The robot at {where} is not in free space of {source}.")
         self.routes = Routes(grid, passable, place, min(0.2, 0.7 * robot.inner_radius))
 
-    def room(self, positions: Floats, yaws: Floats) -> Floats:
+    def room(self, positions: Floats, yaws: Floats, *, snug: bool = False) -> Floats:
         """Metres to spare round the footprint at each pose; below 0 it does not fit.
 
         Nav2 keeps off the costmap's obstacles by itself, but may stop wide, under a mapped table top.
+        `snug` follows a box's ends closely, for an arm that needs every centimetre, and is slower.
         """
         robot, grid = self.robot, self.grid
-        spots, radius = _discs(robot, positions, yaws)
+        spots, radius = (_dots if snug and robot.shape == "box" else _discs)(robot, positions, yaws)
         free = grid.sample(self.clearance, spots).min(axis=1) - radius - grid.resolution
         window = grid.window(spots.reshape(-1, 2), radius + robot.goal_tolerance + 1)
         to_solid = window.sample(window.distance_to(self.solids.in_the_way(window)), spots).min(axis=1)
@@ -76,3 +77,12 @@ def _discs(robot: RobotSettings, positions: Floats, yaws: Floats) -> tuple[Float
     axis = yaws + (math.pi / 2 if robot.width > robot.length else 0)
     spots = positions[:, None] + offsets[:, None] * np.column_stack([np.cos(axis), np.sin(axis)])[:, None]
     return spots, math.hypot(short, long / count) / 2
+
+
+def _dots(robot: RobotSettings, positions: Floats, yaws: Floats) -> tuple[Floats, float]:
+    """As `_discs`, but many small ones all over a box."""
+    sides = [
+        np.linspace(-side / 2, side / 2, math.ceil(side / 0.1) + 1) for side in (robot.length, robot.width)
+    ]
+    turned = np.exp(1j * yaws)[:, None] * (sides[0][:, None] + 1j * sides[1]).ravel()
+    return positions[:, None] + np.stack([turned.real, turned.imag], axis=-1), 0.025

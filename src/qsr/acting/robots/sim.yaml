@@ -8,3 +8,7 @@ robot:
   goal_tolerance: 0.1
   yaw_tolerance: 0.1
   head: pan_tilt
+  arm_reach: [0.25, 1.1]
+  arm_heights: [0.0, 1.6]
+  payload: 3.0
+  push_limit: 30.0

@@ -17,3 +17,15 @@ robot:
   sweep_tilts: [-0.5]
   sweep_step: 0.6
   swing_limit: 0.2
+  # From stretch_ros2: the lift rises 1.09 m, the arm extends 0.5 m, and the fingers are 0.171 m long and
+  # open by 0.09 m. The other figures are cautious estimates. It is not made to move furniture.
+  arm_side: right
+  arm_reach: [0.4, 0.9]
+  arm_heights: [0.03, 1.1]
+  hand_turn: 0.8
+  gripper_width: 0.09
+  finger_length: 0.17
+  finger_size: [0.02, 0.04]
+  palm_size: [0.08, 0.08]
+  payload: 1.5
+  push_limit: 0.0
