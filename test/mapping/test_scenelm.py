@@ -13,7 +13,7 @@ from llm_server import LlmServer, hangs, hangs_up, raw, says, streams
 from oracle_vlm import Oracle, listed
 from qsr.evaluation.mapping import score_map
 from qsr.evaluation.truth import load_truth
-from qsr.frames.frame import Rgbd
+from qsr.frames.frame import Frame, Rgbd
 from qsr.geometry.camera import Camera
 from qsr.mapping.scenelm import script
 from qsr.mapping.scenelm.lifting import lift
@@ -28,6 +28,7 @@ from qsr.scene.operations import PERSON, Add, Edit, Remove
 from qsr.scene.store import MapStore
 
 NOTHING = {"map": {}, "add": []}
+CAMERA = Camera(260, 260, 160, 120, 320, 240)
 LOOKING_ALONG_X = np.array([[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 1.0], [0, 0, 0, 1]])
 
 
@@ -103,6 +104,15 @@ def test_a_wrong_name_is_edited_under_the_same_id(copy, frames, walk):
     with MapStore.open(copy) as store:
         store.commit([Edit(sofa.id, {"label": "bed"})], author="import")
     assert run(copy, frames, walk, Oracle(walk))[0].objects[sofa.id].label == "sofa"
+
+
+def test_an_unknown_word_on_a_bare_wall_adds_nothing(tmp_path):
+    images = Rgbd(np.full((240, 320, 3), 128, np.uint8), np.full((240, 320), 4, np.float32), CAMERA)
+    adds = [{"label": "zorblat", "at": [200, 300]}, {"label": "poster", "at": [700, 300]}, MUG]
+    frames = [Frame(0, LOOKING_ALONG_X, lambda: images)]
+    walk = SimpleNamespace(poses=[None])
+    scene, _ = run(tmp_path / "map", frames, walk, model(lambda _: {"add": adds}))
+    assert [(item.label, item.size) for item in scene] == [("poster", None)]
 
 
 def test_a_reply_that_renames_everything_is_dropped(copy, frames, walk):
@@ -240,7 +250,7 @@ def box_before_a_wall():
     depth = np.full((240, 320), 3.0, np.float32)
     depth[100:140, 140:180] = 1.5
     depth[115:125, 155:165] = depth[:60, :60] = 0
-    images = Rgbd(np.full((240, 320, 3), 128, np.uint8), depth, Camera(260, 260, 160, 120, 320, 240))
+    images = Rgbd(np.full((240, 320, 3), 128, np.uint8), depth, CAMERA)
     return segment(Surface(View.of(images, LOOKING_ALONG_X, 0, 5)), None, np.zeros((240, 320)))
 
 

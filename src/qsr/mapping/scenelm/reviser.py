@@ -149,9 +149,9 @@ class Reviser:
                 return None, "duplicate"
         if owner and (theirs := self.extents.joined(draft.parts_of(owner))) and fits(theirs, term):
             return None, "duplicate"
-        return piece, None if piece is not None or _may_be_flat(
-            term, lifted.kind
-        ) else "no such thing in depth"
+        # A word that we do not know could be anything, so depth has to show it.
+        flat = draft.vocabulary.find_head(term.name) is not None and _may_be_flat(term, lifted.kind)
+        return piece, None if piece is not None or flat else "no such thing in depth"
 
     def _is_more_of(self, other: SceneObject, point: Floats, piece: Piece | None, term: Term) -> bool:
         """Two mugs side by side are two; a seat and the back behind it are one chair."""
