@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from qsr.acting.goals import find_goal as find_goal
+    from qsr.acting.grasps import find_grasps as find_grasps
     from qsr.acting.nav_map import read_nav_map as read_nav_map
     from qsr.errors import QsrError as QsrError
     from qsr.frames.frame import Frame as Frame
@@ -33,6 +34,7 @@ _HOMES = {
     "SceneMap": "qsr.scene.scene_map",
     "SceneObject": "qsr.scene.records",
     "find_goal": "qsr.acting.goals",
+    "find_grasps": "qsr.acting.grasps",
     "map_recording": "qsr.mapping.offline",
     "open_map": "qsr.scene.store",
     "open_recording": "qsr.frames.recording",

@@ -11,7 +11,7 @@ from nav2_msgs.action import NavigateToPose
 from nav2_msgs.msg import CostmapFilterInfo
 from nav_msgs.msg import OccupancyGrid
 from qsr_interfaces.action import Explore, GoTo
-from qsr_interfaces.srv import Approach
+from qsr_interfaces.srv import Approach, Grasps
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import Marker, MarkerArray
 
@@ -72,6 +72,23 @@ def test_approach_ranks_poses_and_moves_nothing(robot):
     assert approach(robot, id="mug", start=[Pose(position=Point(x=math.nan))]).status == "bad_request"
     assert approach(robot, id="mug", start=[Pose(position=Point(x=50.0))]).status == "unlocalised"
     assert not robot.goals
+
+
+def test_grasps_are_ranked_and_drawn_and_move_nothing(robot):
+    drawn = []
+    listener = robot.player.node.create_subscription(MarkerArray, "/qsr/grasp_markers", drawn.append, LATCHED)
+    reply = robot.player.call(Grasps, "/qsr/grasps", text="the mug")
+    assert (reply.status, reply.id, reply.poses[0].header.frame_id) == ("found", "mug", "map")
+    assert len(reply.poses) == len(reply.bases) == len(reply.openings) > 1
+    assert math.dist(convert.xyz(reply.poses[0].pose.position), (3, 0, 0.8)) < 0.05
+    robot.player.wait(lambda: drawn)
+    assert sum(marker.type == Marker.CUBE for marker in drawn[-1].markers) == 3 * len(reply.poses)
+    refused = robot.player.call(Grasps, "/qsr/grasps", id="table")
+    assert refused.status == "too_wide" and not refused.poses
+    robot.player.wait(lambda: [marker.action for marker in drawn[-1].markers] == [Marker.DELETEALL])
+    assert robot.player.call(Grasps, "/qsr/grasps").status == "bad_request"
+    assert not robot.goals
+    robot.player.node.destroy_subscription(listener)
 
 
 def test_it_arrives_facing_the_object_and_does_not_wait_for_a_mapper_that_is_not_there(robot):

@@ -85,7 +85,7 @@ def find_goal(
 ) -> Goal:
     """`start` is x, y and yaw. Of equally good targets it takes the nearest by path, and `avoid` last."""
     request = Request(request) if isinstance(request, str) else request
-    robot, stance = robot or RobotSettings(), start if isinstance(start, Stance) else _checked(start)
+    robot, stance = robot or RobotSettings(), start if isinstance(start, Stance) else checked_start(start)
     matches: tuple[Match, ...] = ()
     try:
         if scene.problem:
@@ -105,7 +105,7 @@ def find_goal(
     return Goal(Code.NONE, text, scene.frame, matches, tuple(found), terrain.routes.path(best.pose.position))
 
 
-def ground(scene: SceneMap, request: Request, stance: Stance, grounder: Grounder) -> Goal:
+def ground(scene: SceneMap, request: Request, stance: Stance | None, grounder: Grounder) -> Goal:
     """A goal without poses. If it is found, its matches are the objects that would do."""
     if request.id is not None:
         if (item := scene.get(request.id)) is None or item.id in request.without:
@@ -113,12 +113,12 @@ def ground(scene: SceneMap, request: Request, stance: Stance, grounder: Grounder
         return Goal(
             Code.NONE, "", scene.frame, (Match(item.id, item.label, item.center, item.size, 1.0, "id"),)
         )
-    x, y, yaw = stance.pose
+    viewpoint = (stance.pose.x, stance.pose.y, stance.z or 0, stance.pose.yaw) if stance else None
     among: Iterable[ObjectId] | None = request.among or None
     if request.without:
         items = map(scene.get, request.among or scene.objects)
         among = [item.id for item in items if item and item.id not in request.without]
-    answer = grounder.ask(scene, request.text, viewpoint=(x, y, stance.z or 0, yaw), among=among)
+    answer = grounder.ask(scene, request.text, viewpoint=viewpoint, among=among)
     if answer.status != "found":
         rivals = tuple(match for match in answer.matches if match.id in answer.sure)
         return Goal(Code[answer.status.upper()], answer.text, scene.frame, rivals or answer.matches)
@@ -149,7 +149,7 @@ def _to_nearest(terrain: Terrain, targets: list[SceneObject]) -> list[Approach]:
     return best
 
 
-def _checked(start: Iterable[float]) -> Stance:
+def checked_start(start: Iterable[float]) -> Stance:
     values = [float(value) for value in start]
     if len(values) != 3 or not all(math.isfinite(value) and abs(value) < 1e9 for value in values):
         raise InputError(f"a start is x, y and yaw, not {values}")

@@ -42,7 +42,7 @@ class Solids:
     @classmethod
     def of(cls, scene: SceneMap, robot: RobotSettings, base_z: float | None = None) -> "Solids":
         """The storey is the one where the robot's frame is at `base_z`, or else the one with most floor."""
-        if scene.up[2] < 0.98 * np.linalg.norm(scene.up):
+        if not is_level(scene):
             raise MapError(f"goals need a map whose z is up, and this one has up {list(scene.up)}")
         return cls.among(list(scene), read_surfaces(scene), robot, base_z)
 
@@ -93,6 +93,10 @@ def covered(grid: Grid, voxels: Floats) -> Mask:
     """Voxels are wider than cells, so their centres alone would leave gaps in a wall."""
     columns = voxels[one_per_cell(voxels * (1, 1, 0), 0.02), None, :2]
     return grid.mask((columns + _VOXEL_CORNERS).reshape(-1, 2))
+
+
+def is_level(scene: SceneMap) -> bool:
+    return bool(scene.up[2] >= 0.98 * np.linalg.norm(scene.up))
 
 
 def is_place(item: SceneObject) -> bool:

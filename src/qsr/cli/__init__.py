@@ -14,6 +14,7 @@ from qsr.cli.describe import describe
 from qsr.cli.draw import draw
 from qsr.cli.export import export
 from qsr.cli.goal import goal
+from qsr.cli.grasp import grasp
 from qsr.cli.mapping import map_command
 from qsr.cli.mcp import mcp
 from qsr.cli.merging import merge
@@ -37,6 +38,7 @@ app.command("objects")(objects.objects)
 app.command("import")(importing.import_objects)
 app.command()(query)
 app.command()(goal)
+app.command()(grasp)
 app.command()(serve)
 app.command()(mcp)
 app.command()(edit)

@@ -8,6 +8,16 @@ import typer
 from qsr.cli.common import AsJson, MapPath, print_json, printable
 from qsr.cli.settings_options import Assignments, SettingsFile, VocabularyFiles, chosen_settings
 
+ObjectIdOption = Annotated[
+    str | None, typer.Option("--id", metavar="ID", help="An object, in place of a text.")
+]
+NavMap = Annotated[
+    Path | None, typer.Option(metavar="YAML", help="A Nav2 map file. Default: the floor that was mapped.")
+]
+RobotName = Annotated[
+    str | None, typer.Option(metavar="NAME", help="generic (the default), stretch, spot, sim or a YAML file.")
+]
+
 
 def goal(
     path: MapPath,
@@ -16,16 +26,9 @@ def goal(
         typer.Option(metavar="X Y YAW", help="Where the robot stands, in the map."),
     ],
     text: Annotated[str, typer.Argument(metavar="[TEXT]", help='What to go to: "the red mug".')] = "",
-    id: Annotated[
-        str | None, typer.Option("--id", metavar="ID", help="An object, in place of a text.")
-    ] = None,
-    nav_map: Annotated[
-        Path | None, typer.Option(metavar="YAML", help="A Nav2 map file. Default: the floor that was mapped.")
-    ] = None,
-    robot: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="generic (the default), stretch, spot, sim or a YAML file."),
-    ] = None,
+    id: ObjectIdOption = None,
+    nav_map: NavMap = None,
+    robot: RobotName = None,
     draw: Annotated[Path | None, typer.Option(metavar="PNG", help="Draw the plan.")] = None,
     as_json: AsJson = False,
     vocabulary: VocabularyFiles = None,

@@ -18,6 +18,13 @@ def make_pose(position: ArrayLike, quaternion: ArrayLike) -> Floats:
     return pose
 
 
+def quaternion_of(pose: Floats) -> Floats:
+    """xyzw."""
+    from scipy.spatial.transform import Rotation
+
+    return np.asarray(Rotation.from_matrix(pose[:3, :3]).as_quat())
+
+
 def is_rigid(pose: Floats) -> bool:
     """Whether `pose` is finite and neither scales nor mirrors."""
     if pose.shape != (4, 4) or not np.isfinite(pose).all():

@@ -1,4 +1,4 @@
-"""The `navigator` node: from words to goal poses, and to a drive by Nav2."""
+"""The `navigator` node: from words to goal poses and grasps, and to a drive by Nav2."""
 
 import math
 import os
@@ -6,20 +6,23 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from qsr_interfaces.srv import Approach
+from qsr_interfaces.srv import Approach, Grasps
 from rclpy.callback_groups import ReentrantCallbackGroup
+from visualization_msgs.msg import MarkerArray
 
 from qsr.acting.errand import Outcome
 from qsr.acting.goals import find_goal
+from qsr.acting.grasps import find_grasps
 from qsr.acting.robot import Stance
 from qsr.errors import QsrError
-from qsr_ros import convert, visuals
+from qsr_ros import convert, grasp_messages, visuals
 from qsr_ros.costmaps import SolidsOutput
 from qsr_ros.errands import SHUTTING_DOWN, Errands, failure, read_request, result_fields
 from qsr_ros.nav2 import STOP_SECONDS
 from qsr_ros.node import QsrNode, run
 from qsr_ros.ros_robot import Links, RosRobot
 from qsr_ros.threads import Handover
+from qsr_ros.topics import LATCHED
 from qsr_ros.waiting import Leash
 
 _SOLIDS_PERIOD = 1.0
@@ -40,6 +43,8 @@ class NavigatorNode(QsrNode):
         self._give_up_at = self._leave_at = math.inf
         group = ReentrantCallbackGroup()
         self.create_service(Approach, "qsr/approach", self._on_approach, callback_group=group)
+        self.create_service(Grasps, "qsr/grasps", self._on_grasps, callback_group=group)
+        self._grasp_markers = self.create_publisher(MarkerArray, "qsr/grasp_markers", LATCHED)
         self.keep_warm(self._grounder, self._stopping)
         threading.Thread(target=self._publish_solids, daemon=True).start()
         self.get_logger().info(
@@ -83,6 +88,23 @@ class NavigatorNode(QsrNode):
             matches=convert.match_messages(goal.matches),
         )
 
+    async def _on_grasps(self, request: Grasps.Request, _: Grasps.Response) -> Grasps.Response:
+        response = await self._handover.result(self._workers.submit(self._grasps, request))
+        return response or grasp_messages.refusal(failure(SHUTTING_DOWN))
+
+    def _grasps(self, request: Grasps.Request) -> Grasps.Response:
+        body = self.settings.robot
+        try:
+            wanted, scene = read_request(request), self.current_scene()
+            robot = RosRobot(self._links, scene, Leash())
+            stance = _given_start(request) or robot.stance()
+            found = find_grasps(scene, wanted, stance, robot.costmap(), robot=body, grounder=self._grounder)
+            response, markers = grasp_messages.response(found), grasp_messages.markers(found, body)
+        except Exception as error:
+            response, markers = grasp_messages.refusal(failure(error)), grasp_messages.cleared("")
+        self._handover.soon(lambda: self._grasp_markers.publish(markers))
+        return response
+
     def _publish_solids(self) -> None:
         pause, base_z = _SOLIDS_PERIOD, None
         while not self._stopping.wait(pause):
@@ -100,7 +122,7 @@ class NavigatorNode(QsrNode):
             pause = max(_SOLIDS_PERIOD, 10 * (time.monotonic() - started))
 
 
-def _given_start(request: Approach.Request) -> Stance | None:
+def _given_start(request: Approach.Request | Grasps.Request) -> Stance | None:
     if not request.start:
         return None
     pose = convert.pose_matrix(request.start[0])
