@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from qsr.acting.goals import find_goal as find_goal
     from qsr.acting.grasps import find_grasps as find_grasps
     from qsr.acting.nav_map import read_nav_map as read_nav_map
+    from qsr.acting.tasks.planning import plan_task as plan_task
     from qsr.errors import QsrError as QsrError
     from qsr.frames.frame import Frame as Frame
     from qsr.frames.frame import Rgbd as Rgbd
@@ -38,6 +39,7 @@ _HOMES = {
     "map_recording": "qsr.mapping.offline",
     "open_map": "qsr.scene.store",
     "open_recording": "qsr.frames.recording",
+    "plan_task": "qsr.acting.tasks.planning",
     "read_nav_map": "qsr.acting.nav_map",
 }
 __all__ = list(_HOMES)

@@ -19,6 +19,7 @@ from qsr.cli.mapping import map_command
 from qsr.cli.mcp import mcp
 from qsr.cli.merging import merge
 from qsr.cli.oval import OvalCommand, oval
+from qsr.cli.plan import plan
 from qsr.cli.query import query
 from qsr.cli.rooms import rooms
 from qsr.cli.serve import serve
@@ -38,6 +39,7 @@ app.command("objects")(objects.objects)
 app.command("import")(importing.import_objects)
 app.command()(query)
 app.command()(goal)
+app.command()(plan)
 app.command()(grasp)
 app.command()(serve)
 app.command()(mcp)

@@ -1,0 +1,103 @@
+"""The planner's search for a way to push or drag furniture, and for what must leave that way."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from qsr.acting.approach import spread
+from qsr.acting.reach import OutOfReach, every_base_pose
+from qsr.acting.tasks.limits import against_moving
+from qsr.acting.tasks.site import Site, sweep
+from qsr.acting.tasks.world import World
+from qsr.geometry.arrays import Floats
+from qsr.geometry.grids import Pose2
+from qsr.geometry.routes import path_length
+
+_CLEARANCE = 0.03
+_METRES_PER_BLOCKER = 3.0
+_MOST_ENDS = 24
+
+
+class Push(NamedTuple):
+    way: Floats
+    """(N, 2) corners."""
+    pose: Pose2
+    """Where the robot takes hold. It keeps that offset all the way."""
+    blockers: tuple[int, ...]
+
+    @property
+    def cost(self) -> float:
+        return path_length(self.way) + _METRES_PER_BLOCKER * len(self.blockers)
+
+
+def holds(site: Site, world: World, row: int, pose: Pose2) -> list[Pose2]:
+    """Poses from which the arm reaches a side of the piece."""
+    terrain, body, robot = site.terrain(world, pose), world.corners([row])[0], site.robot
+    outline = world.outlines([row])[0]
+    height = grip_height(site, world, row)
+    found: list[Pose2] = []
+    for middle in (outline + np.roll(outline, 1, axis=0)) / 2:
+        with suppress(OutOfReach):
+            poses = [one.pose for one in every_base_pose(terrain, (*middle, height), body=body)]
+            positions = np.array([one[:2] for one in poses])
+            # The nearest sweep least floor.
+            near = np.argsort(np.linalg.norm(positions - middle, axis=1) // (robot.width / 2), kind="stable")
+            found += [poses[at] for at in spread(positions, near.tolist())[:3]]
+    return found
+
+
+def grip_height(site: Site, world: World, row: int) -> float:
+    return float(min(world.high[row], world.floor + sum(site.robot.arm_heights) / 2))
+
+
+def best_push(
+    site: Site, world: World, row: int, ends: Iterable[Floats], poses: list[Pose2], *, may_clear: bool
+) -> Push | None:
+    best = None
+    for end in islice(ends, _MOST_ENDS):
+        for way in _ways(world, row, end[:2]):
+            for push in _pushes(site, world, row, way, poses):
+                if (may_clear or not push.blockers) and (best is None or push.cost < best.cost):
+                    best = push
+        if best and not best.blockers:
+            break
+    return best
+
+
+def _ways(world: World, row: int, end: Floats) -> Iterator[Floats]:
+    """Straight, or with a corner: along the piece's sides, or first backing away from where it stands."""
+    start = world.xy[row]
+    yield np.array([start, end])
+    for side in world.sides[row]:
+        for distance in (float((end - start) @ side), 0.7, -0.7):
+            if abs(distance) > 0.1 and np.linalg.norm(start + side * distance - end) > 0.1:
+                yield np.array([start, start + side * distance, end])
+
+
+def _pushes(site: Site, world: World, row: int, way: Floats, poses: list[Pose2]) -> Iterator[Push]:
+    spots, own = sweep(way), {row, *world.loads(row)}
+    others = np.array([o for o in world.around(row, spots, world.low[row]) if o not in own], np.intp)
+    gaps = world.gaps(row, spots, others)
+    # It may leave a neighbour that it touches, but come no closer.
+    hit = set(others[(gaps < np.minimum(gaps[0] - 0.002, _CLEARANCE)).any(axis=0)].tolist())
+    if _blockers(site, world, hit) is None or not site.is_off_walls(world, row, spots[::-2], -0.03).all():
+        return
+    for pose in poses:
+        discs, radius = site.swept_by_robot(pose, spots - spots[0])
+        if (site.grid.sample(site.wall_distance, discs) > radius + _CLEARANCE).all():
+            met = set(site.in_robots_way(world, discs, radius + _CLEARANCE)) - own
+            if (blockers := _blockers(site, world, hit | met)) is not None:
+                yield Push(way, pose, blockers)
+                if not blockers:
+                    return
+
+
+def _blockers(site: Site, world: World, rows: set[int]) -> tuple[int, ...] | None:
+    """What must go for these to be out of the way; None if one cannot. A load goes with its support."""
+    standing = {row for row in rows if world.is_on_floor(row)}
+    if any(against_moving(world, row, site.robot) for row in standing):
+        return None
+    return tuple(sorted(standing)) if all(world.support(r) in standing for r in rows - standing) else None
