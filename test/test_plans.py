@@ -12,11 +12,12 @@ from qsr.acting.settings import RobotSettings
 from qsr.acting.tasks.planning import Situation, after
 from qsr.geometry.grids import FREE, LETHAL, Grid, Pose2
 from qsr.grounding.settings import GroundingSettings
+from qsr.models.settings import ModelSettings
 from qsr.settings import load_settings
 
 START = (1.0, 1.2, 0.0)
 MOVE = "move the coffee table next to the window"
-GROUNDER = qsr.Grounder()
+GROUNDER = qsr.Grounder(models=ModelSettings(sentences=""))
 
 
 def thing(id, label, x, y, bottom, size, **fields):
@@ -74,6 +75,8 @@ def handling(steps):
         ("throw away the bottle", "pick water; place water in bin"),
         ("clear the coffee table", "pick vase; place vase on desk"),
         ("go to the sofa, then put the book there", "pick book; place book on sofa"),
+        ("put the vase on the desk and the book on the sofa",
+         "pick vase; place vase on desk; pick book; place book on sofa"),
         ("put the book and the red mug onto the coffee table",
          "pick book; place book on table; pick red; place red on table"),
     ],
@@ -95,7 +98,11 @@ def test_several_things_each_get_room(text):
 
 @pytest.mark.parametrize(
     ("text", "id"),
-    [("there are sparks, show me the safety equipment", "foam"), ("I need something to sit on", "sofa")],
+    [
+        ("there are sparks, show me the safety equipment", "foam"),
+        ("There's a hazard: sparks in the room. Show me where the safety equipment is.", "foam"),
+        ("I need something to sit on", "sofa"),
+    ],
 )
 def test_a_need_chooses_what_to_show(text, id):
     assert [(s.action, s.object) for s in plan(text).steps] == [
@@ -119,6 +126,9 @@ def test_a_need_chooses_what_to_show(text, id):
         ("don't move the vase", "not_understood"),
         ("put the book under the desk", "not_understood"),
         ("if it rains, bring me the book", "not_understood"),
+        ("give the book to Bob", "not_understood"),
+        ("I'm thirsty, paint the wall", "not_understood"),
+        ("take the book out of the room", "not_understood"),
         ("", "not_understood"),
     ],
 )
@@ -218,6 +228,12 @@ def test_a_map_whose_up_is_y_and_that_has_only_boxes():
         "walls and free floor",
         "the way from the robot",
     ]
+
+
+def test_loads_whose_boxes_overlap_go_back_as_they_were():
+    scene = qsr.SceneMap.from_objects([*ROOM, thing("wax", "candle", 2.07, 2.5, 0.45, (0.06, 0.06, 0.1))])
+    end = after(scene, plan(MOVE, scene).steps).objects
+    assert end["wax"].center[0] > 6.8 and end["wax"].center[0] - end["vase"].center[0] == pytest.approx(0.07)
 
 
 def test_an_empty_map_has_nothing_to_plan_with():

@@ -204,8 +204,7 @@ class _Replay:
             if any(abs(level - bottom) < TOUCH for level in world.levels(other))
         ]
         support = max(below, key=lambda other: world.half[other].prod(), default=None)
-        others = [other for other in world.around(row, spot, bottom) if other != support]
-        for other in np.compress(world.gaps(row, spot, others)[0] < -_OVERLAP, others).tolist():
+        for other in self.site.collisions(world, row, center, support):
             yield "no_room", f"{world.name(other).capitalize()} is where {name} would go."
         if abs(bottom - world.floor) < 0.1:
             if not self.site.is_off_walls(world, row, spot, -0.03)[0]:

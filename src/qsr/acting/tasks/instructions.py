@@ -31,14 +31,18 @@ _POLITE = (
     r"|go(?: and)?(?= (?:get|fetch|find)))"
 )
 _BREAK = re.compile(
-    rf"[;!?]|[.:](?!\d)|,? (?:and )?(?:then|after that|afterwards)\b,?|^then\b"
-    rf"|(?:,| and| so)(?= (?:{_POLITE},? )*(?:{_ANY_VERB})\b)(?! which)"
+    rf"[;!?]|\.(?!\d)|,? (?:and )?(?:then|after that|afterwards)\b,?|^then\b"
+    rf"|(?:[,:]| and| so)(?= (?:{_POLITE},? )*(?:{_ANY_VERB})\b)(?! which)"
 )
 _CONDITIONS = re.compile(
     r"\b(?:if|unless|until|before|after|while|when|once|or|instead|never|twice"
     r"|don'?t|do not|without \w+ing)\b"
 )
 _STATEMENT = re.compile(r"(?:i|we|my|there|it|something|somewhere|someone|the \w+ (?:is|are))\b")
+_OTHER_COMMAND = re.compile(r"(?:[,:]| and| so) (?!i |we |and |but |with )\w+ (?:the|an?|my|me|it)\b")
+_OTHER_TO = re.compile(
+    r"(?<!next)(?<!close)(?<!est)(?<!belongs)(?<!thing)(?<!where)(?<!place) to (?!the [lr])"
+)
 _PLACES: dict[Where, str] = {
     "next_to": r"next to|beside|near|by|close to|closer to|towards?",
     "on": r"on top of|on to|onto|on",
@@ -79,7 +83,7 @@ def read_commands(text: str) -> list[Command]:
     clauses = [clause for part in _BREAK.split(text) if (clause := _bare(part))]
     if not clauses:
         raise unreadable(text)
-    return [_command(clause) for clause in clauses]
+    return [_command(whole) for clause in clauses for whole in _with_verbs(clause)]
 
 
 def unreadable(words: str) -> Refusal:
@@ -97,6 +101,18 @@ def _bare(clause: str) -> str:
     )
 
 
+def _with_verbs(clause: str) -> list[str]:
+    """In "put the mug on the desk and the book on the sofa", the verb serves twice."""
+    if not (verb := re.match(rf"(?:{_VERBS['put']}|take|bring) ", clause)) or "between" in clause:
+        return [clause]
+    first, *others = re.split(r"(?:,? and|,) (?=(?:the|an?|all|my|our) )", clause)
+    clauses = [first]
+    for at, part in enumerate(others):
+        is_whole = _PREPOSITION.search(clauses[-1]) and any(map(_PREPOSITION.search, others[at:]))
+        clauses[-1:] = [clauses[-1], verb[0] + part] if is_whole else [f"{clauses[-1]} and {part}"]
+    return clauses
+
+
 def _command(clause: str) -> Command:
     if _CONDITIONS.search(clause):
         raise unreadable(clause)
@@ -108,7 +124,7 @@ def _command(clause: str) -> Command:
             if not rest:
                 raise unreadable(clause)
             return _with_readings(verb, clause, match[0], rest)
-    if _STATEMENT.match(clause):
+    if _STATEMENT.match(clause) and not _OTHER_COMMAND.search(clause):
         return Command("need", clause, ())
     raise unreadable(clause)
 
@@ -132,8 +148,11 @@ def _with_readings(verb: Verb, clause: str, said: str, rest: str) -> Command:
     splits = list(_PREPOSITION.finditer(rest := rest.removeprefix("down ")))
     # These say where a thing goes, while "on" and "next to" may also say where it is.
     plain = [match for match in splits if match["to"] or match[0].endswith((" onto", " into"))]
-    is_for_asker = said.split()[-1] in ("me", "us")
+    is_for_asker = not {"me", "us", "i", "we", "i'd"}.isdisjoint(said.split())
     chosen = plain or (splits if verb in ("put", "tidy") else [])
+    # "Give it to Bob" and "bring me it to the sofa" name a destination that would be lost.
+    if plain if is_for_asker else not chosen and verb != "put" and _OTHER_TO.search(rest):
+        raise unreadable(clause)
     if not chosen or is_for_asker:
         return Command(verb, clause, (Reading(rest),))
     readings = [

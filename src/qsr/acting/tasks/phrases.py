@@ -89,6 +89,8 @@ class Phrases:
         if self.need and phrase in ("something", "one", "some", "what i need"):
             return self.easiest(self.sure(self.need))[:1]
         source = re.fullmatch(r"(.+?)(?<!far)(?<!est)(?<!away) (from|off of|off|out of) (.+)", phrase)
+        if source and source[2] == "out of" and (source[3].endswith("room") or self.room(source[3])):
+            raise unreadable(phrase)
         if source and source[3] not in ("the left", "the right"):
             phrase = (
                 f"{source[1]} {'in' if source[2] == 'out of' or self.room(source[3]) else 'on'} {source[3]}"

@@ -18,6 +18,7 @@ from qsr.scene.surfaces import Surfaces
 _STOREY = 2.3
 _BLUR = 0.08
 """How far beyond its box a costmap may show an object."""
+_OVERLAP = 0.01
 _MOST_WALLED_AREA = 40_000.0
 
 
@@ -96,6 +97,14 @@ class Site:
         x, y = (np.linspace(-side, side, min(math.ceil(side / 0.04) + 1, 40)) for side in half)
         cover = np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2) @ world.sides[row]
         return np.asarray(self.grid.sample(self.wall_distance, spots[:, None] + cover).all(axis=1))
+
+    def collisions(self, world: World, row: int, center: Floats, support: int | None) -> list[int]:
+        """What a thing at `center` would run into. Boxes that overlap in the map may do so again."""
+        spot, first = center[None, :2], self.world
+        others = [o for o in world.around(row, spot, center[2] - world.height(row) / 2) if o != support]
+        were = np.isin(others, first.around(row, first.xy[[row]], first.low[row])) & first.solid[row]
+        allowed = np.minimum(first.gaps(row, first.xy[[row]], others)[0], 0) * were - _OVERLAP
+        return [o for o, hits in zip(others, world.gaps(row, spot, others)[0] < allowed, strict=True) if hits]
 
     def swept_by_robot(self, pose: Pose2, shifts: Floats) -> tuple[Floats, float]:
         """The centres and the radius of discs that cover the robot as it shifts from `pose`."""

@@ -27,8 +27,9 @@ def find_spots(site: Site, world: World, row: int, task: Task, *, carried: bool)
     """Groups of spots to try in turn. Raises `Blocked` if the target is of no use."""
     target = world.row(task.target) if task.target in world else None
     if task.where == "back" and task.spot:
-        origin = 0 if target is None else world.center(target)
-        yield Spots((origin + world.from_map(task.spot))[None], target)
+        center = world.from_map(task.spot) + (0 if target is None else world.center(target))
+        if target is None or not site.collisions(world, row, center, target):
+            yield Spots(center[None], target)
         if target is not None:
             yield from _on(world, row, target, world.xy[target])
     elif task.where in ("on", "in") and target is not None:
