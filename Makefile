@@ -108,7 +108,7 @@ endif
 # ROS installs pytest plugins that a current pytest refuses to load.
 test: export PYTEST_DISABLE_PLUGIN_AUTOLOAD := 1
 test: $(WORKSPACE)
-	command -v espeak-ng >/dev/null || $(call apt,espeak-ng)
+	PATH=$$PATH:/usr/sbin command -v espeak-ng ip | wc -l | grep -qx 2 || $(call apt,espeak-ng iproute2)
 	@# Ubuntu has Chromium only as a snap, so there the viewer's tests skip without it.
 	command -v chromium >/dev/null || ! grep -sqx ID=debian /etc/os-release || $(call apt,chromium)
 	$(ROS_PYTHON) -m pytest -p xdist.plugin -n $(JOBS) --dist loadfile $(TESTS)
