@@ -4,7 +4,7 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 # Where `make robot` gets it, if not from PyPI: https://download.pytorch.org/whl/cpu spares some GB of CUDA.
 TORCH_INDEX ?=
-# Passed to pytest, as in: make test TESTS='test/ros -k diagnostics'
+# Passed to pytest, as in: make test TESTS='test/ros -k diagnostics', or TESTS='-m slow' for those left out
 TESTS ?=
 # Test files that run side by side; 0 for none.
 JOBS ?= 2
@@ -107,11 +107,13 @@ endif
 
 # ROS installs pytest plugins that a current pytest refuses to load.
 test: export PYTEST_DISABLE_PLUGIN_AUTOLOAD := 1
+# Containers often set this, and each of the tests' many processes would compile the library again.
+test: export PYTHONDONTWRITEBYTECODE :=
 test: $(WORKSPACE)
 	PATH=$$PATH:/usr/sbin command -v espeak-ng ip | wc -l | grep -qx 2 || $(call apt,espeak-ng iproute2)
 	@# Ubuntu has Chromium only as a snap, so there the viewer's tests skip without it.
 	command -v chromium >/dev/null || ! grep -sqx ID=debian /etc/os-release || $(call apt,chromium)
-	$(ROS_PYTHON) -m pytest -p xdist.plugin -n $(JOBS) --dist loadfile $(TESTS)
+	$(ROS_PYTHON) -m pytest -p xdist.plugin -n $(JOBS) --dist loadfile -m 'not slow' $(TESTS)
 
 ros-demo: $(WORKSPACE)
 	$(ROS_PYTHON) -m qsr_ros.demo

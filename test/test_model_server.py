@@ -158,6 +158,7 @@ def test_the_command_will_not_serve_other_computers_without_a_token(qsr_command,
     assert wire.TOKEN_VARIABLE in result.stderr
 
 
+@pytest.mark.slow
 def test_download_prepares_all_that_a_mapper_needs(qsr_command, tmp_path, monkeypatch):
     from qsr.mapping.mapper import Mapper
 

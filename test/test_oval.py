@@ -136,6 +136,7 @@ def test_a_killed_run_resumes_where_it_stopped(recording, dataset, tmp_path):
     assert rows(tmp_path) == rows(dataset)
 
 
+@pytest.mark.slow
 def test_ray_makes_the_same_dataset(recording, dataset, tmp_path, qsr_command, monkeypatch):
     pytest.importorskip("ray")
     monkeypatch.setenv("RAY_worker_niceness", "0")  # Or its workers starve on a busy computer.

@@ -88,6 +88,7 @@ def test_without_search_or_time_it_does_not_roam(mapped, walk):
     assert not body.driving
 
 
+@pytest.mark.slow
 def test_exploring_maps_a_home_that_it_knew_nothing_of(tmp_path):
     home = make_home(2, rooms=2)
     body = SimulatedRobot(home, known=False)

@@ -1,3 +1,5 @@
+import pytest
+
 import qsr
 from qsr.evaluation.mapping import load_truth, score_map
 
@@ -11,6 +13,7 @@ def test_the_kitchen(shared_data, tmp_path):
     assert sum(file.stat().st_size for file in tmp_path.iterdir()) < 1.7 * 2**20
 
 
+@pytest.mark.slow
 def test_the_apartment(shared_data, tmp_path):
     apartment = shared_data / "recordings/apartment"
     scores = score_map(qsr.map_recording(apartment, tmp_path), load_truth(apartment))

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -113,11 +114,15 @@ class Goals:
         self.feedback = []
 
     def send(self, **fields):
-        self._player.wait(self._client.server_is_ready)
-        sent = self._client.send_goal_async(
-            self._kind.Goal(**fields), lambda message: self.feedback.append(message.feedback)
-        )
-        self._player.wait(sent.done)
+        # An earlier test's server can linger in the graph, and a goal that is sent to it is lost.
+        for _ in range(3):
+            self._player.wait(self._client.server_is_ready)
+            sent = self._client.send_goal_async(
+                self._kind.Goal(**fields), lambda message: self.feedback.append(message.feedback)
+            )
+            with suppress(TimeoutError):
+                self._player.wait(sent.done, timeout=20)
+                break
         handle = sent.result()
         handle.ended = handle.get_result_async()
         return handle

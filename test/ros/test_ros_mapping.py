@@ -163,6 +163,7 @@ def test_a_map_is_continued_in_its_frame_from_compressed_images_and_late_odometr
     assert_finds_sofa([match.center for match in answer.matches], room)
 
 
+@pytest.mark.slow
 def test_the_kitchen_over_dds_answers_as_its_offline_map_does(shared_data, player, tmp_path):
     up = "0.01 -0.90 -0.43"
     kitchen = qsr.open_recording(shared_data / "recordings/kitchen", RecordingSettings(up=up))

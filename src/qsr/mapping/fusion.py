@@ -138,7 +138,7 @@ class FusionUpdater(Reconstruction):
     def _is_object(self, thing: Thing) -> bool:
         """If every visit judged the same scraps afresh, in time each would pass once, and stay."""
         piece = thing.piece
-        if self._ownership.owners(piece.parts):
+        if self._ownership.owners(piece.parts) or self.identities.is_where_one_changed_color(thing):
             return is_object(thing, True)
         visit = min(self._changed.get(part, self._keyframe) for part in piece.parts)
         judged = piece.surfels[:, column.KEYFRAME] <= max(min(visit - _ONE_VISIT, self._reviewed_at), 0)

@@ -71,6 +71,12 @@ class Identities:
             part for item in [*gone, *recolored] for part in self._owned.clear(item, self._level_to_world)
         }
 
+    def is_where_one_changed_color(self, thing: Thing) -> bool:
+        if not (items := list(filter(None, map(self._store.scene.objects.get, self._recolored)))):
+            return False
+        place = hull(transform(self._level_to_world, thing.piece.points), 0.05)
+        return bool(iou(np.array([place_of(item) for item in items]), place[None]).max() > 0.5)
+
     def _is_settled(self, id: ObjectId) -> bool:
         item = self._store.scene.objects.get(id)
         on_probation = id in self._added_at and self._keyframe - self._added_at[id] < _PROBATION
