@@ -18,6 +18,7 @@ from qsr.errors import InputError
 from qsr.geometry.grids import Pose2
 from qsr.grounding.answer import Match
 from qsr.grounding.grounder import Grounder
+from qsr.mapping.nearby import overlap
 from qsr.scene.records import ObjectId, SceneObject
 from qsr.scene.scene_map import SceneMap
 
@@ -56,6 +57,7 @@ class Errand:
         self._search = Search()
         self._deadline = math.inf
         self._failures = 0
+        self._wavered: set[ObjectId] = set()
         self._tried: list[tuple[ObjectId, Pose2]] = []
         self._unseen: dict[ObjectId, float] = {}
         """What the camera failed to find on arrival, with its last sighting."""
@@ -148,7 +150,7 @@ class Errand:
         keyframes = scene.history.keyframes_taken() if scene.history else 0
         self._driver.report(Progress("looking", item, pose))
         looked = self._robot.look_at(np.array(item.center))
-        if not still_there():
+        if not (still_there() or self._only_wavers(item)):
             return None
         if self._last_seen(item.id) != seen_before:
             return replace(arrived, seen=True)
@@ -162,6 +164,14 @@ class Errand:
         if self._tries(item.id) > 1 or len(untried) < 2:
             self._unseen[item.id] = seen_before
         return None
+
+    def _only_wavers(self, item: SceneObject) -> bool:
+        """Whether its box has shifted in place under our eyes before: another drive would not settle it."""
+        if (now := self._scene.get(item.id)) is None or overlap(item, now) == 0:
+            return False
+        again = item.id in self._wavered
+        self._wavered.add(item.id)
+        return again
 
     def _last_seen(self, id: ObjectId) -> float | None:
         return self._scene.history.last_seen(id) if self._scene.history else None
