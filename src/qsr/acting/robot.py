@@ -36,6 +36,11 @@ class Code(Enum):
     """The node is shutting down."""
     NOT_READY = 19
     """The robot's driver says that it is not fit to drive, or is silent."""
+    NOT_UNDERSTOOD = 20
+    INFEASIBLE = 21
+    """No plan passes the critic."""
+    ARM_ABSENT = 22
+    ARM_FAILED = 23
 
 
 class Halt(QsrError):
