@@ -26,7 +26,7 @@ from qsr.serve import app, guard
 from qsr.serve.driving import DriveState
 from qsr.serve.service import MapService
 
-PATIENCE_MS = 120_000
+PATIENCE_MS = 60_000
 TOKEN = "0123456789abcdef"
 MARKUP = "<img src=x onerror=alert(1)>"
 GREEN, RED = (61, 220, 151), (230, 20, 20)
@@ -131,13 +131,33 @@ def label(page, text):
     return page.locator("#labels").get_by_text(text, exact=True)
 
 
-def click_under(page, text):
-    """On the object itself, whose top is just under its label."""
-    box = label(page, text).bounding_box()
-    page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] + 6)
+def next_frame(page):
+    """The 3D view and its labels follow the rest of the page by one frame."""
+    page.evaluate("new Promise(requestAnimationFrame)")
+
+
+def label_boxes(page):
+    """By text, read in one call.
+
+    Each frame deals the texts out to the same elements anew, so a label that is found in one call and
+    measured in the next may be another by then.
+    """
+    next_frame(page)
+    return page.evaluate("""() => {
+      const entry = (span) => [span.textContent, span.getBoundingClientRect().toJSON()];
+      return Object.fromEntries([...document.querySelectorAll("#labels span")].map(entry));
+    }""")
+
+
+def select(page, text):
+    """By a click on the object itself, whose top is just under its label."""
+    box = label_boxes(page)[text]
+    page.mouse.click(box["x"] + box["width"] / 2, box["bottom"] + 6)
+    expect(page.locator("#card h2")).to_have_text(text)
 
 
 def pixels_of(page, color):
+    next_frame(page)
     picture = np.asarray(Image.open(io.BytesIO(page.locator("#stage").screenshot())).convert("RGB"), float)
     lengths = np.linalg.norm(picture, axis=2)
     return np.count_nonzero((lengths > 100) & (picture @ color > 0.985 * lengths * np.linalg.norm(color)))
@@ -147,9 +167,8 @@ def test_a_click_shows_an_object_which_can_be_renamed_and_removed(home, visit):
     page = visit(home)
     assert pixels_of(page, RED) > 300  # The ceiling does not hide it.
     expect(label(page, "lounge")).to_be_visible()
-    click_under(page, "sofa")
+    select(page, "sofa")
     card = page.locator("#card")
-    expect(card.locator("h2")).to_have_text("sofa")
     expect(card.locator("img")).to_have_js_property("naturalWidth", 192)
     expect(card.locator(".events")).to_contain_text("added")
     expect(page.get_by_role("button", name="Go", exact=True)).to_have_count(0)
@@ -248,8 +267,9 @@ def test_the_robot_goes_only_to_a_sure_answer_or_a_clicked_object(home, visit):
     expect(page.locator("#answer")).to_contain_text("not sure enough")
     assert robot.sent == [1]
 
+    expect(page.locator("#count")).to_have_text("5 objects")  # Or the labels could change under the click.
     press(page, "Close", "#answer")
-    click_under(page, "lamp")
+    select(page, "lamp")
     press(page, "Go", "#card")
     expect(page.locator("#errand")).to_have_text("driving: lamp")
     assert robot.sent == [1, "a/b#1"]
@@ -271,13 +291,13 @@ def test_a_list_of_boxes_and_points_stands_upright_however_far_out_and_whatever_
     ]
     (file := tmp_path / "list.json").write_text(json.dumps({"up": [0, -1, 0], "objects": objects}))
     page = visit(file)
-    crate, balloon = (label(page, text).bounding_box() for text in ("crate", "balloon"))
+    crate, balloon = map(label_boxes(page).get, ("crate", "balloon"))
     assert balloon["y"] < crate["y"] - 100
     assert abs(balloon["x"] - crate["x"]) < 30
     assert pixels_of(page, RED) > 1000
     ask(page, "the crate", "found")
     expect(page.locator("#labels .found")).to_have_text(["crate"])
-    click_under(page, "crate")
+    select(page, "crate")
     expect(page.locator("#card")).to_contain_text("2.00 × 1.00 × 1.00 m")  # noqa: RUF001
     expect(page.get_by_role("button", name="Rename")).to_have_count(0)
     expect(page.locator("#replay")).to_be_hidden()
