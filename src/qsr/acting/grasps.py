@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from qsr.acting.goals import Request, checked_start, ground
-from qsr.acting.hand import PALM, TIP, Hold, Side, holds
-from qsr.acting.reach import OutOfReach, Reach, arm_heading, every_base_pose, reaches
+from qsr.acting.hand import Hold, Side, holds
+from qsr.acting.reach import OutOfReach, Reach, every_base_pose, reaches_hand, wrist_turn
 from qsr.acting.robot import Code, Halt, Stance
 from qsr.acting.settings import RobotSettings
 from qsr.acting.shapes import Shape, enclosing, shape_of
@@ -126,11 +126,14 @@ def find_grasps(
     return refusals[0]
 
 
-def grasps_of(site: Site, id: ObjectId) -> list[Grasp]:
-    """Best first, and never none: it raises `NoGrasp`, or `Halt` if the robot is not on free floor."""
+def grasps_of(site: Site, id: ObjectId, *, here: bool = False) -> list[Grasp]:
+    """Best first, and never none: it raises `NoGrasp`, or `Halt` if the robot is not on free floor.
+
+    With `here`, only those that the arm reaches from the site's stance, which is then their base.
+    """
     item, robot = site.objects[id], site.robot
     shape = _graspable_shape(site, item)
-    if (height := shape.bottom - site.terrain.solids.floor_height) > robot.arm_heights[1]:
+    if (height := shape.bottom - site.solids.floor_height) > robot.arm_heights[1]:
         raise NoGrasp("unreachable", f"at {height:.2f} m above the floor it is too high for the arm")
     fitting = holds(shape, robot)
     if math.isinf(fitting.narrowest) and np.ptp(shape.seen[:, 2]) < 0.05:
@@ -142,7 +145,7 @@ def grasps_of(site: Site, id: ObjectId) -> list[Grasp]:
         raise NoGrasp("too_wide", f"it {need}, and the gripper opens by {100 * robot.gripper_width:g} cm")
     if not fitting.found:
         raise NoGrasp("hemmed_in", "wherever it is narrow enough, the hand would touch something else")
-    grasps = _with_bases(site.terrain, fitting.found, shape)
+    grasps = _from_here(site, fitting.found) if here else _with_bases(site.terrain, fitting.found, shape)
     return [replace(one, pose=site.to_map @ one.pose, base=site.to_map @ one.base) for one in grasps]
 
 
@@ -190,20 +193,24 @@ def _with_bases(terrain: Terrain, ranked: list[Hold], shape: Shape) -> list[Gras
 
 def _best_base(terrain: Terrain, hold: Hold, bases: list[Reach]) -> tuple[float, Pose2] | None:
     """How far the hand must turn from the arm's line, and the base's pose."""
-    robot, way_in = terrain.robot, hold.pose[:3, 0]
-    hand, heading = robot.finger_length - TIP + PALM, math.atan2(way_in[1], way_in[0])
-    wrist = hold.pose[:3, 3] - hand * way_in
-
-    def turn(base: Reach) -> float:
-        return (hold.side == "side") * abs(math.remainder(arm_heading(robot, base.pose) - heading, math.tau))
-
-    for base in sorted((b for b in bases if turn(b) <= robot.hand_turn), key=lambda b: b.cost + 6 * turn(b)):
-        # The reach is that of a straight hand, so this is where one would be on the same wrist.
-        along = arm_heading(robot, base.pose)
-        straight = wrist + hand * np.array([math.cos(along), math.sin(along), 0])
-        if reaches(robot, base.pose, straight, terrain.solids.floor_height):
-            return turn(base), base.pose
+    turns = [(wrist_turn(terrain.robot, base.pose, hold.pose), base) for base in bases]
+    for turn, base in sorted(turns, key=lambda pair: pair[1].cost + 6 * pair[0]):
+        if reaches_hand(terrain.robot, base.pose, hold.pose, terrain.solids.floor_height):
+            return turn, base.pose
     return None
+
+
+def _from_here(site: Site, ranked: list[Hold]) -> list[Grasp]:
+    base, grasps = site.base, list[Grasp]()
+    pose = turn_about(np.zeros(3), base.yaw, np.array([base.x, base.y, site.solids.floor_height]))
+    for hold in ranked:
+        if not any(_alike(hold.pose, grasp.pose) for grasp in grasps) and site.reaches(hold.pose):
+            grasps.append(Grasp(hold.pose, pose, hold.side, hold.width, hold.opening, hold.score))
+        if len(grasps) == MOST_GRASPS:
+            break
+    if not grasps:
+        raise NoGrasp("unreachable", "from where the robot stands, the arm reaches no hold on it")
+    return grasps
 
 
 def _alike(first: Floats, second: Floats) -> bool:

@@ -69,6 +69,11 @@ def hand_corners(robot: RobotSettings, pose: Floats, opening: float) -> Floats:
     return transform(pose, corners(boxes.mean(axis=1), boxes[:, 1] - boxes[:, 0]))
 
 
+def wrist_of(robot: RobotSettings, pose: Floats) -> Floats:
+    wrist: Floats = pose[:3, 3] - (robot.finger_length - TIP + PALM) * pose[:3, 0]
+    return wrist
+
+
 def holds(shape: Shape, robot: RobotSettings) -> Holds:
     points = shape.points
     box, bottom = UprightBox.around(points), shape.bottom
@@ -105,17 +110,17 @@ def _ways_in(box: UprightBox, bottom: float, robot: RobotSettings) -> Iterator[t
             np.array([-math.sin(yaw), math.cos(yaw), 0]),
         )
         for height in sorted(h for h in heights if h < box.top - 0.005):
-            yield "side", _frame(level, left, np.array([*box.center[:2], height])), TIP
+            yield "side", hand_frame(level, left, np.array([*box.center[:2], height])), TIP
         if step < _TURNS // 2:
             for share in (0, -0.25, 0.25) if step == 0 else (0,):
-                frame = _frame(np.array([0, 0, -1.0]), left, box.center + share * box.size[0] * level)
+                frame = hand_frame(np.array([0, 0, -1.0]), left, box.center + share * box.size[0] * level)
                 yield "above", frame, min(TIP, box.center[2] - bottom - _OVER_SUPPORT)
                 # A shallow hold, for a thing between lower ones.
                 if box.size[2] > 0.08:
                     yield "above", frame, 0.04 - box.size[2] / 2
 
 
-def _frame(way_in: Floats, closing: Floats, origin: Floats) -> Floats:
+def hand_frame(way_in: Floats, closing: Floats, origin: Floats) -> Floats:
     frame = np.eye(4)
     frame[:3] = np.column_stack([way_in, closing, np.cross(way_in, closing), origin])
     return frame

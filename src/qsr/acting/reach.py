@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qsr.acting.approach import in_sight, on_its_side, rounded, spread
+from qsr.acting.hand import wrist_of
 from qsr.acting.robot import Code, Halt
 from qsr.acting.settings import RobotSettings
 from qsr.acting.solids import RESOLUTION, Solids
@@ -71,6 +72,35 @@ def reaches(robot: RobotSettings, base: Pose2, point: ArrayLike, floor_height: f
     askew = math.remainder(math.atan2(y - base.y, x - base.x) - arm_heading(robot, base), math.tau)
     slack = robot.yaw_tolerance + math.atan2(robot.goal_tolerance, distance) + 0.01
     return limits[0] - 0.002 <= distance <= limits[1] + 0.002 and abs(askew) <= slack
+
+
+def reaches_hand(robot: RobotSettings, base: Pose2, hand: Floats, floor_height: float = 0.0) -> bool:
+    """As `reaches`, for the 4x4 pose of a hand, which the wrist must be able to turn to."""
+    wrist, along = wrist_of(robot, hand), arm_heading(robot, base)
+    # The reach is that of a straight hand, so this is where one would be on the same wrist.
+    straight = wrist + math.dist(wrist, hand[:3, 3]) * np.array([math.cos(along), math.sin(along), 0])
+    return wrist_turn(robot, base, hand) <= robot.hand_turn and reaches(robot, base, straight, floor_height)
+
+
+def wrist_turn(robot: RobotSettings, base: Pose2, hand: Floats) -> float:
+    """How far a level hand is turned from the arm's line; 0 for one that points down."""
+    x, y, z = hand[:3, 0]
+    return 0.0 if z < -0.7 else abs(math.remainder(arm_heading(robot, base) - math.atan2(y, x), math.tau))
+
+
+def arm_lines(
+    robot: RobotSettings, base: Pose2, hand: Floats, floor_height: float = 0.0
+) -> tuple[Floats, Floats]:
+    """(3, 3) points on the robot's axis, and the wrist. The arm needs a free line from any one of them."""
+    wrist = wrist_of(robot, hand)
+    heights = np.linspace(wrist[2], floor_height + robot.height, 3)
+    return np.column_stack([np.tile(base.position, (3, 1)), heights]), wrist
+
+
+def facing(robot: RobotSettings, position: Floats, point: Floats) -> Pose2:
+    """The base at x, y, turned so that the arm points at the point."""
+    x, y = point[:2] - position
+    return Pose2(float(position[0]), float(position[1]), math.atan2(y, x) - _BEARINGS[robot.arm_side])
 
 
 def arm_heading(robot: RobotSettings, base: Pose2) -> float:

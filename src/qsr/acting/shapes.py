@@ -1,6 +1,6 @@
 """An object and what is near it, as points that a hand must fit round. z is up."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -55,27 +55,31 @@ def shape_of(item: SceneObject, items: list[SceneObject], surfaces: Surfaces) ->
     window = hull(seen, _AROUND)
     bottom = float(np.quantile(seen[:, 2], 0.03))
     window[0, 2] = bottom + _SUPPORT
-
-    def near(points: Floats) -> Floats:
-        return np.compress(inside(points, window[None])[:, 0], points, axis=0)
-
-    clutter = near(surfaces.clutter)
+    others = [other for other in items if other.id != item.id]
     # Clutter that hugs the object is its own edge.
-    groups = [(clutter[KDTree(seen).query(clutter)[0] > 0.05], _OF_STRUCTURE)]
-    groups.append((near(surfaces.wall), _OF_STRUCTURE))
-    for other in _meeting(window, item, items):
+    apart = KDTree(seen).query(surfaces.clutter, distance_upper_bound=0.06)[0] > 0.05
+    near = points_within(window, others, replace(surfaces, clutter=surfaces.clutter[apart]))
+    return Shape(seen, unseen, bottom, error, *near)
+
+
+def points_within(window: Floats, items: list[SceneObject], surfaces: Surfaces) -> tuple[Floats, Floats]:
+    """The points of these objects, clutter and walls in a (2, 3) box, and how far to keep from each."""
+    groups = [(surfaces.clutter, _OF_STRUCTURE), (surfaces.wall, _OF_STRUCTURE)]
+    for other in _meeting(window, items):
         if other.id in surfaces.of_object:
-            groups.append((near(surfaces.of_object[other.id]), _OF_OBJECT))
+            groups.append((surfaces.of_object[other.id], _OF_OBJECT))
         else:
             faces = _box_faces(other, window.mean(axis=0), float(np.linalg.norm(window[1] - window[0])) / 2)
-            groups.append((near(faces), _OF_BOX if other.size else 3 * _OF_OBJECT))
-    others = np.concatenate([points for points, _ in groups])
-    return Shape(seen, unseen, bottom, error, others, np.concatenate([np.full(len(p), r) for p, r in groups]))
+            groups.append((faces, _OF_BOX if other.size else 3 * _OF_OBJECT))
+    points = np.concatenate([points for points, _ in groups])
+    radii = np.concatenate([np.full(len(points), radius) for points, radius in groups])
+    within = inside(points, window[None])[:, 0]
+    return points[within], radii[within]
 
 
 def enclosing(item: SceneObject, items: list[SceneObject], surfaces: Surfaces) -> SceneObject | None:
     """A larger object that is known only as a box, and has this one's middle in it."""
-    for other in _meeting(np.array([item.center, item.center]), item, items):
+    for other in _meeting(np.array([item.center, item.center]), items):
         if other.size and other.id not in surfaces.of_object and max(other.size) > max(item.size or (0,)):
             offset = transform(_to_box(other), np.array(item.center))
             if (np.abs(offset) < np.array(other.size) / 2 - 0.005).all():
@@ -83,10 +87,10 @@ def enclosing(item: SceneObject, items: list[SceneObject], surfaces: Surfaces) -
     return None
 
 
-def _meeting(window: Floats, item: SceneObject, items: list[SceneObject]) -> list[SceneObject]:
+def _meeting(window: Floats, items: list[SceneObject]) -> list[SceneObject]:
     boxes = hull(object_corners(items), 0.1)
     meets = ((boxes[:, 0] <= window[1]) & (boxes[:, 1] >= window[0])).all(axis=1)
-    return [items[at] for at in np.flatnonzero(meets) if items[at].id != item.id and not is_place(items[at])]
+    return [items[at] for at in np.flatnonzero(meets) if not is_place(items[at])]
 
 
 def _to_box(item: SceneObject) -> Floats:

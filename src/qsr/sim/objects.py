@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qsr.geometry.arrays import Floats
-from qsr.geometry.poses import make_pose
+from qsr.geometry.poses import make_pose, transform
 from qsr.sim.shapes import hull
 from qsr.sim.things.model import Model
 
@@ -29,6 +29,11 @@ class HomeObject:
     def bounds(self) -> Floats:
         """(2, 3) least and greatest world coordinates."""
         return hull(self.model.parts, self.pose)
+
+    @cached_property
+    def triangles(self) -> Floats:
+        """(N, 3, 3) world corners."""
+        return transform(self.pose, np.concatenate([part.corners for part in self.model.parts]))
 
 
 def upright(position: ArrayLike, yaw: float = 0.0) -> Floats:

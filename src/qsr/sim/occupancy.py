@@ -5,7 +5,6 @@ import numpy as np
 
 from qsr.geometry.arrays import Floats
 from qsr.geometry.grids import FREE, LETHAL, Grid
-from qsr.geometry.poses import transform
 from qsr.sim.home import Home
 
 RESOLUTION = 0.05
@@ -14,7 +13,7 @@ RESOLUTION = 0.05
 def occupancy(home: Home, low: float, high: float) -> Grid:
     """Of all that lies between two heights. Whatever that shuts in, and the outdoors, is unknown."""
     triangles = [part.corners for part in home.structure]
-    triangles += [transform(thing.pose, part.corners) for thing in home.objects for part in thing.model.parts]
+    triangles += [thing.triangles for thing in home.objects]
     corners = np.concatenate(triangles).astype(float)
     corners = corners[(corners[..., 2].max(axis=1) > low) & (corners[..., 2].min(axis=1) < high)]
     grid = Grid.around(np.concatenate([room.bounds[:, :2] for room in home.rooms]), RESOLUTION, 0.5)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -49,7 +50,8 @@ class SimulatedRobot:
 
     def change_home(self, home: Home) -> None:
         """Its objects may have moved; its walls may not."""
-        self.home, self._renderer = home, Renderer(home)
+        # Lit only when a frame is asked for: an arm may change the home twice before that.
+        self.home, self._renderer = home, cache(partial(Renderer, home))
         self._laser, self._solid = occupancy(home, *_LASER_HEIGHTS), occupancy(home, 0.03, HEIGHT)
         self.clearance = self._solid.distance_to(self._solid.cells != FREE)
         """True metres to anything that the robot could touch, on the grid of its costmap."""
@@ -120,7 +122,7 @@ class SimulatedRobot:
         rng = np.random.default_rng([self.home.seed, round(1000 * self.time)])
 
         def load() -> Rgbd:
-            view = renderer.render(self.camera, pose)
+            view = renderer().render(self.camera, pose)
             return Rgbd(noise.color(view.color, rng), noise.depth(view.depth, self.camera, rng), self.camera)
 
         return Frame(self.time, noise.pose(pose, rng), load)
