@@ -1,66 +1,48 @@
-"""Scores grasps against the true meshes of simulated homes.
+"""Picks up the small things of simulated homes and sets them down again, judged by the simulated arm.
 
-python benchmarks/grasps.py pixels SEED ROOMS [MAP]   on a map from pixels; MAP is one of that home
-python benchmarks/grasps.py boxes FIRST_SEED HOMES    on the true boxes of three-room homes, and a Nav2 map
+python benchmarks/grasps.py pixels FIRST_SEED HOMES [--maps FOLDER]   on maps from pixels, after a close look
+python benchmarks/grasps.py boxes FIRST_SEED HOMES                    on the true boxes
 
-A small object has no side over 45 cm and stands on something or on the floor. One that the map lacks gets no
-grasp. A best grasp is clean if the open hand comes in without touching anything, and both fingers then close
-on the object and on nothing else.
+A small thing has no side over 45 cm and hangs on no wall. Those that no grasp on the true mesh takes are
+counted apart. One that the map lacks is a failure. The robot gets three tries at each, and stops up to its
+tolerances off each goal.
 """
 
-import sys
+import argparse
+import math
+import shutil
 import tempfile
-import time
 from collections import Counter, defaultdict
+from contextlib import suppress
+from copy import copy
+from pathlib import Path
 
 import numpy as np
 
 import qsr
+from qsr.acting.arm import ArmFailure, Order, Verb
+from qsr.acting.graspable import can_be_grasped
 from qsr.acting.grasps import NoGrasp, grasps_of
-from qsr.acting.hand import WAY_IN, hand_boxes
+from qsr.acting.reach import OutOfReach, base_poses
+from qsr.acting.releases import Carried, find_release
+from qsr.acting.robot import Stance
+from qsr.acting.simulated import MappingRobot
+from qsr.acting.simulated_arm import SimulatedArm
 from qsr.acting.site import Site
 from qsr.geometry.boxes import hull, iou
-from qsr.geometry.poses import transform
+from qsr.geometry.grids import Pose2
 from qsr.scene.extents import object_corners
 from qsr.settings import load_settings
 from qsr.sim.home import make_home
-from qsr.sim.occupancy import occupancy
 from qsr.sim.recording import SimulatedRecording
+from qsr.sim.robot import SimulatedRobot
 
-ROBOTS = ("sim", "generic", "stretch", "spot")
-
-
-def touches(triangles, box):
-    """Whether any of (N, 3, 3) triangles meets an axis-aligned box, by separating axes."""
-    corners, half = triangles - box.mean(axis=0), (box[1] - box[0]) / 2
-    corners = corners[((corners.min(axis=1) <= half) & (corners.max(axis=1) >= -half)).all(axis=1)]
-    edges = np.roll(corners, 1, axis=1) - corners
-    normals = np.cross(edges[:, 0], edges[:, 1])[:, None]
-    axes = np.concatenate([normals, *(np.cross(edges, unit) for unit in np.eye(3))], axis=1)
-    shadows, radii = axes @ corners.transpose(0, 2, 1), np.abs(axes) @ half
-    return bool(((shadows.min(axis=2) <= radii) & (shadows.max(axis=2) >= -radii)).all(axis=1).any())
-
-
-def verdict(home, target, grasp, robot):
-    to_hand = np.linalg.inv(grasp.pose)
-
-    def mesh(parts, pose):
-        return transform(to_hand @ pose, np.concatenate([part.corners for part in parts]).astype(float))
-
-    own = mesh(target.model.parts, target.pose)
-    others = [mesh(thing.model.parts, thing.pose) for thing in home.objects if thing is not target]
-    others = np.concatenate([*others, mesh(home.structure, np.eye(4))])
-    hand = hand_boxes(robot, grasp.opening)
-    between = np.array([hand[1, 0], hand[0, 1]])
-    hand[:, 0, 0] -= WAY_IN
-    if any(touches(others, box) for box in (*hand, between)):
-        return "touches another"
-    if any(touches(own, box) for box in hand):
-        return "bumps it"
-    # The fingers meet in the middle, so a thing to one side would be pushed there first.
-    left, right = between.copy(), between.copy()
-    left[0, 1], right[1, 1] = -0.01, 0.01
-    return "clean" if touches(own, left) and touches(own, right) else "misses it"
+ROBOTS = {
+    name: load_settings(overrides={"robot.profile": name}).robot
+    for name in ("sim", "generic", "stretch", "spot")
+}
+TRIES = 3
+TOPS = ("table", "coffee table", "kitchen counter", "dresser", "nightstand", "tv stand")
 
 
 def small(home):
@@ -71,49 +53,138 @@ def small(home):
     ]
 
 
-def score(home, scene, counts, seconds, costmap=None, verbose=False):
-    items = list(scene)
-    boxes = hull(object_corners(items), 0.05)
-    for name in ROBOTS:
-        robot = load_settings(overrides={"robot.profile": name}).robot
-        site = Site(scene, robot, costmap=costmap)
-        for thing in small(home):
-            overlaps = iou(hull(thing.bounds, 0.05)[None], boxes)[0]
-            started, result = time.perf_counter(), "not mapped"
-            if overlaps.max() >= 0.25:
-                try:
-                    best = grasps_of(site, items[overlaps.argmax()].id)[0]
-                    seconds.append(time.perf_counter() - started)
-                    result = verdict(home, thing, best, robot)
-                    counts[name]["grasped"] += 1
-                except NoGrasp as refusal:
-                    result = refusal.status
-            counts[name].update(["small", result])
-            if verbose:
-                print(f"{name:8} {thing.label:14} {np.ptp(thing.bounds, axis=0).round(2)} {result}")
+def mapped_as(items, thing):
+    overlaps = iou(hull(thing.bounds, 0.05)[None], hull(object_corners(items), 0.05))[0]
+    return items[overlaps.argmax()] if overlaps.max() >= 0.25 else None
 
 
-def main(mode, seed, number, folder=None):
-    counts, seconds = defaultdict(Counter), []
+def arrival(goal, robot, rng):
+    turn, way = rng.uniform(0, math.tau), 0.9 * robot.goal_tolerance
+    yaw = goal.yaw + rng.choice([-0.9, 0.9]) * robot.yaw_tolerance
+    return Pose2(goal.x + way * math.cos(turn), goal.y + way * math.sin(turn), yaw)
+
+
+def look_at(thing, body, mapper, rng):
+    """From where the arm would reach it. Only the true place tells where to look for what the map lacks."""
+    robot, item = ROBOTS["sim"], mapped_as(list(mapper.scene), thing)
+    corners = object_corners([item])[0] if item else thing.bounds
+    with suppress(OutOfReach):
+        terrain = Site(mapper.scene, robot, Stance(body.pose, 0.0), body.costmap()).terrain
+        body.pose = arrival(base_poses(terrain, corners.mean(axis=0), body=corners)[0].pose, robot, rng)
+        MappingRobot(body, mapper, robot).look_at(corners.mean(axis=0))
+
+
+def scenes(home, mode, maps, things):
+    """For each thing: the robot, and the map as it is then."""
+    body, rng = SimulatedRobot(home), np.random.default_rng(home.seed)
     if mode == "boxes":
-        for home in map(make_home, range(int(seed), int(seed) + int(number))):
-            fields = ("id", "label", "center", "size")
-            objects = [{key: entry[key] for key in fields} for entry in home.truth()["objects"]]
-            score(home, qsr.SceneMap.from_objects(objects), counts, seconds, occupancy(home, 0.1, 0.3))
-    else:
-        home = make_home(int(seed), int(number))
-        with tempfile.TemporaryDirectory() as scratch:
-            if folder is None:
-                qsr.map_recording(SimulatedRecording(home), folder := f"{scratch}/map")
-            score(home, qsr.open_map(folder), counts, seconds, verbose=True)
+        fields = ("id", "label", "center", "size")
+        scene = qsr.SceneMap.from_objects(
+            [{key: one[key] for key in fields} for one in home.truth()["objects"]]
+        )
+        yield from ((thing, body, scene) for thing in things)
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        if not (stored := (maps or Path(scratch)) / str(home.seed)).exists():
+            qsr.map_recording(SimulatedRecording(home), stored)
+        with qsr.Mapper(shutil.copytree(stored, Path(scratch, "copy")), resume=True) as mapper:
+            for thing in things:
+                look_at(thing, body, mapper, rng)
+                yield thing, body, mapper.scene
+
+
+def take(arm, site_at, id, robot, rng):
+    """What is carried or None, and what went wrong. It drives only when no new grasp is in reach."""
+    body, tried, notes = arm.body, [], []
+    for _ in range(2 * TRIES):
+        site, fresh = site_at(body.pose), []
+        with suppress(NoGrasp):
+            found = grasps_of(site, id, here=True)
+            fresh = [one for one in found if not any(np.allclose(one.pose, pose) for pose in tried)]
+        if not fresh:
+            try:
+                found = grasps_of(site, id)
+            except NoGrasp as refusal:
+                return None, [*notes, refusal.status]
+            body.pose = arrival(found[len(tried) % len(found)].base_pose, robot, rng)
+            continue
+        tried.append((grasp := fresh[0]).pose)
+        try:
+            arm.handle(Order(Verb.PICK, grasp.pose, grasp.opening, grasp.width), lambda: True)
+            return Carried.of(site, id, grasp), notes
+        except ArmFailure as failure:
+            notes.append(str(failure))
+        if len(tried) == TRIES:
+            break
+    return None, notes or ["never in reach"]
+
+
+def set_down(arm, site_at, carried, robot, rng):
+    """On a mapped table or the like, at the first of 20 random spots that gets a release."""
+    body, site = arm.body, site_at(arm.body.pose)
+    tops = [
+        (top, mapped_as(list(site.objects.values()), top)) for top in body.home.objects if top.label in TOPS
+    ]
+    tops = [(top, item) for top, item in tops if item]
+    for _ in range(20 * bool(tops)):
+        top, item = tops[rng.integers(len(tops))]
+        spot = np.append(rng.uniform(*top.bounds[:, :2]), top.pose[2, 3] + top.model.surface.height)
+        try:
+            body.pose = arrival(base_poses(site.terrain, np.add(spot, (0, 0, 0.1)))[0].pose, robot, rng)
+        except OutOfReach:
+            continue
+        if release := find_release(site_at(body.pose), carried, spot, item.id):
+            id = arm.held.id
+            try:
+                arm.handle(release.order, lambda: True)
+            except ArmFailure as failure:
+                return str(failure)
+            is_on = any((thing.id, thing.support) == (id, top.id) for thing in body.home.objects)
+            return "set down" if is_on else "on another thing"
+    return "no release"
+
+
+def attempt(thing, body, site_at, robot):
+    """The names of the counts that this thing adds to, and a line about it."""
+    arm, rng = SimulatedArm(copy(body), robot), np.random.default_rng([body.home.seed, thing.id])
+    if (item := mapped_as(list(site_at(body.pose).objects.values()), thing)) is None:
+        return ["not mapped"], "not mapped"
+    carried, notes = take(arm, site_at, item.id, robot, rng)
+    results = []
+    if carried and arm.held.id == thing.id:
+        results = ["taken", f"{thing.label} taken", *["at the first try"] * (not notes)]
+        results.append(outcome := set_down(arm, site_at, carried, robot, rng))
+        notes.append(outcome)
+    results += [f"UNSAFE {line.split(':')[0]}" for line in arm.unsafe]
+    return results, f"{'taken' if 'taken' in results else 'NOT TAKEN'} {notes}"
+
+
+def main(mode, first_seed, homes, maps, robots):
+    counts = defaultdict(Counter)
+    for home in map(make_home, range(first_seed, first_seed + homes)):
+        able = {name: [t for t in small(home) if can_be_grasped(home, t, ROBOTS[name])] for name in robots}
+        things = [thing for thing in small(home) if any(thing in some for some in able.values())]
+        for name in robots:
+            counts[name].update({"small": len(small(home)), "can be grasped": len(able[name])})
+        for thing, body, scene in scenes(home, mode, maps, things):
+            for name in (name for name in robots if thing in able[name]):
+                costmap, robot = body.costmap(), ROBOTS[name]
+
+                def site_at(pose, scene=scene, robot=robot, costmap=costmap):
+                    return Site(scene, robot, Stance(pose, None), costmap)
+
+                results, line = attempt(thing, body, site_at, robot)
+                counts[name].update([thing.label, *results])
+                print(home.seed, name, thing.label, thing.id, line, flush=True)
     for name, count in counts.items():
-        total, grasped, clean = (count.pop(key, 0) for key in ("small", "grasped", "clean"))
-        print(f"{name}: {grasped} of {total} get a grasp, and {clean} of those are clean. {dict(count)}")
-    if seconds:
-        print(f"median {np.median(seconds):.2f} s for an object that gets a grasp")
+        print(f"{name}: {dict(sorted(count.items()))}")
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] not in (["pixels"], ["boxes"]) or len(sys.argv) not in (4, 5):
-        sys.exit(__doc__)
-    main(*sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("mode", choices=["pixels", "boxes"])
+    parser.add_argument("first_seed", type=int)
+    parser.add_argument("homes", type=int)
+    parser.add_argument("--maps", type=Path, help="keeps each home's first map between runs")
+    parser.add_argument("--robots", nargs="+", choices=ROBOTS, default=["sim"])
+    main(**vars(parser.parse_args()))

@@ -91,7 +91,7 @@ def holds(shape: Shape, robot: RobotSettings) -> Holds:
         pose[:3, 3] = transform(frame, offset)
         others = (shape.others - pose[:3, 3]) @ pose[:3, :3]
         for opening in np.linspace(min(width + 2 * _SPARE, robot.gripper_width), least, 3).tolist():
-            if (room := _room(others, shape.radii, robot, opening)) >= 0:
+            if (room := room_round(others, shape.radii, robot, opening)) >= 0:
                 lever = float(np.linalg.norm((pose[:3, 3] - box.center) * (1, 1, 0.4)))
                 score = _score(room, (opening - width) / 2, slant, lever)
                 found.append(Hold(pose, side, width, opening, score))
@@ -154,7 +154,7 @@ def _pinch(
     return np.array([tips - TIP, (low + high) / 2, 0]), float(high - low), slant
 
 
-def _room(others: Floats, radii: Floats, robot: RobotSettings, opening: float) -> float:
+def room_round(others: Floats, radii: Floats, robot: RobotSettings, opening: float) -> float:
     """Metres to spare round all that the hand sweeps as it comes in and closes."""
     swept = hand_boxes(robot, opening)[1:]
     swept[0, 1, 1] = -swept[0, 0, 1]
