@@ -40,13 +40,14 @@ def true_objects(home, shift=(0, 0, 0), first_id=0):
     ]
 
 
-def make_tasks(home, rng):
+def make_tasks(home, rng, can_be_picked=lambda thing: True):
     """(kind, text, ids that settle "the mug", [(thing, relation, target)]). None is tried beforehand."""
 
     def one(labels, *, besides=(), room=None):
         fit = [
             t for t in home.objects if t.label in labels and t.id not in besides and room in (None, t.room)
         ]
+        fit = [t for t in fit if t.label not in SMALL or can_be_picked(t)]
         return fit[rng.integers(len(fit))] if fit else None
 
     thing = one(SMALL)
@@ -54,7 +55,8 @@ def make_tasks(home, rng):
     thing = one(SMALL)
     top = one(TOPS, besides=[thing.support])
     yield "put", f"put the {thing.label} on the {top.label}", [thing.id, top.id], [(thing, "on", top)]
-    label, top = one(SMALL).label, one(TOPS[:4])
+    labels = [name for name in SMALL if all(can_be_picked(t) for t in home.objects if t.label == name)]
+    label, top = one(labels).label, one(TOPS[:4])
     goals = [(t, "on", top) for t in home.objects if t.label == label]
     yield "tidy", f"put all the {label}s onto the {top.label}", [top.id], goals
     first = one(SMALL)

@@ -91,6 +91,16 @@ class Errand:
             Code.NONE, f"I have seen all that I can reach. The map has {len(self._scene)} objects."
         )
 
+    def search(self, name: str, turned_up: Callable[[], bool]) -> bool:
+        """Look for a kind of thing until `turned_up`; False if there is nowhere left. It may raise `Halt`."""
+
+        def done() -> bool:
+            self._require_localised()
+            return turned_up()
+
+        self._set_budget(None)
+        return self._roam("searching", done, name)
+
     def _set_budget(self, seconds: float | None) -> None:
         if seconds is not None and not 0 < seconds < math.inf:
             raise InputError(f"a budget is a positive number of seconds, not {seconds}")

@@ -10,6 +10,7 @@ from qsr.geometry.arrays import Floats, Mask
 from qsr.geometry.cells import cell_keys, one_per_cell
 from qsr.geometry.grids import FREE, LETHAL, UNKNOWN, Grid
 from qsr.scene.extents import object_corners
+from qsr.scene.holding import holder
 from qsr.scene.records import SceneObject
 from qsr.scene.scene_map import SceneMap
 from qsr.scene.surfaces import Surfaces, read_surfaces
@@ -57,7 +58,7 @@ class Solids:
             return np.compress((points[:, 2] > level + low) & (points[:, 2] < level + high), points, axis=0)
 
         things = np.concatenate([_without_specks(surfaces.clutter), *surfaces.of_object.values()])
-        boxes = object_corners([i for i in items if i.id not in surfaces.of_object and not is_place(i)])
+        boxes = object_corners([i for i in items if i.id not in surfaces.of_object and takes_room(i)])
         here = (boxes[..., 2].max(axis=1) > level + STEP) & (boxes[..., 2].min(axis=1) < level + _STOREY)
         return cls(
             level,
@@ -101,6 +102,10 @@ def is_level(scene: SceneMap) -> bool:
 
 def is_place(item: SceneObject) -> bool:
     return item.attributes.get("kind") == "place"
+
+
+def takes_room(item: SceneObject) -> bool:
+    return not (is_place(item) or holder(item))
 
 
 def _floor_height(heights: Floats, expected: float | None) -> float:

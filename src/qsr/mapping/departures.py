@@ -3,6 +3,7 @@
 from qsr.mapping.nearby import is_same, overlap
 from qsr.mapping.updater import Proposal
 from qsr.scene import reasons
+from qsr.scene.holding import holder, unheld
 from qsr.scene.operations import PERSON, Add, Edit, Remove
 from qsr.scene.records import SceneObject
 from qsr.scene.store import MapStore
@@ -16,6 +17,8 @@ def carry_over(proposal: Proposal, store: MapStore, old: SceneObject, new: Scene
     entry = {name: getattr(new, name) for name in ("center", "size", "orientation", "description")}
     if "label" in old.pinned or new.label != old.label:
         entry["description"] = old.description if old.pinned else ""
+    if holder(old):
+        entry["attributes"] = unheld(old.attributes)
     if evidence := proposal.evidence.pop(new.id, None) or store.evidence(new.id):
         proposal.evidence[old.id] = evidence
     merged = [op for op in operations if isinstance(op, Remove) and op.merged_into == new.id]

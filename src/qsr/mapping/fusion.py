@@ -31,7 +31,7 @@ from qsr.mapping.view import View
 from qsr.models.detector import Detector
 from qsr.models.embedder import Embedder
 from qsr.scene.operations import Remove
-from qsr.scene.records import Evidence, SceneObject
+from qsr.scene.records import Evidence, ObjectId, SceneObject
 from qsr.scene.store import MapStore
 from qsr.scene.vocabulary import Vocabulary
 
@@ -87,6 +87,13 @@ class FusionUpdater(Reconstruction):
 
     def _moved(self, parts: list[int], motion: Floats) -> None:
         self.looks.move(parts, motion)
+
+    def _taken_away(self, id: ObjectId, parts: list[int]) -> None:
+        self.identities.account_for(id)
+        for part in parts:
+            self.looks.forget(part)
+            self._changed.pop(part, None)
+            self._sightings.pop(part, None)
 
     def _merge(self, twin: Remove) -> None:
         super()._merge(twin)

@@ -158,6 +158,12 @@ class Identities:
         self._confirmed_at.pop(id, None)
         self._recolored.discard(id)
 
+    def account_for(self, id: ObjectId) -> None:
+        """It is known where this object went, so it is neither to be removed nor recognised elsewhere."""
+        self.forget(id)
+        self._gone.discard(id)
+        self._moves.account_for(id)
+
     def _settle_departures(self, proposal: Proposal, fresh: set[ObjectId]) -> None:
         """Remove what has gone, unless it has turned up elsewhere."""
         objects = self._store.scene.objects

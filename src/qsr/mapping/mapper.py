@@ -31,6 +31,7 @@ from qsr.models.detector import Detector
 from qsr.models.embedder import Embedder
 from qsr.models.vlm import open_vlm
 from qsr.scene.operations import Change
+from qsr.scene.reasons import CARRIED
 from qsr.scene.records import Keyframe
 from qsr.scene.scene_map import SceneMap
 from qsr.scene.store import MapStore
@@ -89,7 +90,7 @@ class Mapper:
         self._gates: dict[str, KeyframeGate] = {}
         self._uncommitted: list[Keyframe] = []
         """With poses in level coordinates, as the map's frame may move before they are stored."""
-        self.keyframes = 0
+        self.keyframes, self._followed = 0, self.scene.revision
         self._rooms_found_at = -_ROOMS_EVERY
         self._problem_at_close: str | None = None
         self._localiser = Localiser(self.store, self._updater, self._make_updater, settings)
@@ -205,12 +206,21 @@ class Mapper:
         return limit
 
     def _commit(self, propose: Callable[[], Proposal], always: bool = False) -> list[Change]:
-        self.scene.refresh()
+        self._follow_carried()
         with self._one_blas_thread():
             proposal = propose()
         if not (always or proposal.operations or proposal.evidence or proposal.structure):
             return []
         return self._store(proposal)
+
+    def _follow_carried(self) -> None:
+        """Bring the scene up to date, and the updater with what a task has moved."""
+        self.scene.refresh()
+        if self._followed != self.scene.revision:
+            changes, self._followed = self.store.changes_since(self._followed), self.scene.revision
+            for change in changes:
+                if change.operation.reason == CARRIED and (item := change.after or change.before):
+                    self._updater.follow(item.id)
 
     def _store(self, proposal: Proposal) -> list[Change]:
         to_map = level_to_map(self.store)

@@ -43,10 +43,13 @@ class Moves:
     def forget(self, id: ObjectId) -> None:
         self._arrivals.pop(id, None)
 
+    def account_for(self, id: ObjectId) -> None:
+        self._departures.pop(id, None)
+
     def pairs(self, fresh: set[ObjectId]) -> list[tuple[SceneObject, SceneObject]]:
         """Each departure that an arrival continues, where one of the two is `fresh`. Both are forgotten."""
         candidates = [
-            (self._likeness(old, new), old.item, new.item)
+            (self.likeness(old, new), old.item, new.item)
             for old in self._departures.values()
             for new in self._arrivals.values()
             # Two things that were there at once are not one thing.
@@ -59,7 +62,7 @@ class Moves:
                 pairs.append((old, new))
         return pairs
 
-    def _likeness(self, old: Appearance, new: Appearance) -> float:
+    def likeness(self, old: Appearance, new: Appearance) -> float:
         """Above 0 when name, look, colour and size together say that it is the same thing."""
         before, now = old.item, new.item
         named = 0.12 if are_namesakes(self._vocabulary, before.label, now.label) else 0.0

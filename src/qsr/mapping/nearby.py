@@ -8,6 +8,7 @@ from qsr.geometry.cells import BoxIndex
 from qsr.geometry.poses import transform
 from qsr.mapping.reframing import level_to_map
 from qsr.scene.extents import object_corners
+from qsr.scene.holding import ROBOT, holder
 from qsr.scene.records import ObjectId, SceneObject
 from qsr.scene.store import MapStore
 from qsr.scene.vocabulary import Vocabulary
@@ -17,7 +18,7 @@ _LARGEST = 30.0
 
 
 class Nearby:
-    """Works in level coordinates, and leaves out named places, which have nothing to be seen."""
+    """Works in level coordinates, and leaves out what is not there to be seen: places, and what we carry."""
 
     def __init__(self, store: MapStore) -> None:
         self._store, scene = store, store.scene
@@ -38,7 +39,7 @@ class Nearby:
         for number in sorted(self._index.near(low, high)):
             if (item := scene.objects.get(self._ids[number])) is None:
                 self._index.discard(number)
-            elif item.attributes.get("kind") != "place":
+            elif item.attributes.get("kind") != "place" and holder(item) != ROBOT:
                 found.append(item)
         return found
 

@@ -16,6 +16,7 @@ from qsr.mapping.nearby import Nearby
 from qsr.mapping.ownership import Ownership
 from qsr.mapping.parts import Parts
 from qsr.mapping.presence import Presence
+from qsr.mapping.reframing import level_to_map
 from qsr.mapping.segments import Segments, segment
 from qsr.mapping.stored import Stored
 from qsr.mapping.surface import Surface
@@ -101,6 +102,15 @@ class Reconstruction:
             self._merge(twin)
         yield Proposal(list(twins))
 
+    def follow(self, carried: ObjectId) -> None:
+        parts = [part for part in self._ownership.unbind(carried) if part in self.parts]
+        self._changed_cells |= self.parts.cells(parts)
+        for part in parts:
+            self.parts.put(part, self.parts[part].surfels[:0])
+        self._taken_away(carried, parts)
+        if item := self._store.scene.objects.get(carried):
+            self._stored.read_object(item, np.linalg.inv(level_to_map(self._store)))
+
     def examine(self, segments: Segments, unexamined_share: float) -> tuple[Segments, Claims | None]:
         """The segments, and which of them a detector has put together."""
         return segments, None
@@ -117,6 +127,9 @@ class Reconstruction:
 
     def _recalled(self, part: int, evidence: Evidence) -> None:
         """A stored object has become this part."""
+
+    def _taken_away(self, id: ObjectId, parts: list[int]) -> None:
+        """The robot has carried this object off, and these parts are no more."""
 
     def _moved(self, parts: list[int], motion: Floats) -> None:
         """A bend has moved these parts."""

@@ -15,6 +15,7 @@ from qsr.mapping.ownership import Ownership
 from qsr.mapping.parts import TILE, Parts
 from qsr.mapping.reframing import level_to_map
 from qsr.mapping.segments import Kind
+from qsr.scene.holding import holder
 from qsr.scene.records import Evidence, SceneObject
 from qsr.scene.sensed import Cell
 from qsr.scene.store import MapStore
@@ -50,7 +51,7 @@ class Stored:
                 np.min(unread, axis=0) * TILE, (np.max(unread, axis=0) + 1) * TILE
             ):
                 if item.id in self._unread:
-                    self._read_object(item, to_level)
+                    self.read_object(item, to_level)
         return cells
 
     def chunks(self, cells: set[Cell]) -> dict[tuple[str, Cell], Floats]:
@@ -83,11 +84,11 @@ class Stored:
         if len(points := self._store.structure(leftovers.KIND, cell)):
             self.leftovers.chunks[cell] = transform(to_level, points).astype(np.float32)
 
-    def _read_object(self, item: SceneObject, to_level: Floats) -> None:
+    def read_object(self, item: SceneObject, to_level: Floats) -> None:
         """It becomes one part that the detector has seen."""
         self._unread.discard(item.id)
         evidence, parts, instances = self._store.evidence(item.id), self._parts, self._instances
-        if evidence is None or not len(evidence.points):
+        if holder(item) or evidence is None or not len(evidence.points):
             return
         part, surfels = parts.new_id(), _surfels(transform(to_level, evidence.points), Kind.SOLID)
         surfels[:, column.COLOR] = item.color or (128, 128, 128)

@@ -53,6 +53,9 @@ class Updater(Protocol):
     def bend(self, bend: Bend) -> Iterator[Proposal]:
         """Move what keyframes saw along with them. Commit each proposal before taking the next."""
 
+    def follow(self, carried: ObjectId) -> None:
+        """Forget where this object was, and take its surface from the map: the robot has handled it."""
+
     @property
     def pending(self) -> bool:
         """Whether work has been put off."""

@@ -8,7 +8,7 @@ from qsr.scene import ledger
 from qsr.scene.captions import sparing_caption
 from qsr.scene.ledger import Batch
 from qsr.scene.operations import PERSON, Add, Edit, Operation, Remove
-from qsr.scene.reasons import FRAME_MOVED, MOVED, SEEN_BETTER
+from qsr.scene.reasons import CARRIED, FRAME_MOVED, MOVED, SEEN_BETTER
 from qsr.scene.records import PINNABLE, ObjectId, SceneObject, checked_object
 
 # These describe a model's doubt about its label, and a person's label leaves none.
@@ -58,7 +58,7 @@ def _edit(batch: Batch, operation: Edit) -> None:
         raise MapError(f"cannot edit object {operation.id!r}: an id never changes")
     if batch.author == PERSON:
         changes.setdefault("pinned", pins([*before.pinned, *changes]))
-    elif operation.reason != FRAME_MOVED:
+    elif operation.reason not in (FRAME_MOVED, CARRIED):  # A pin does not hold a thing in its place.
         locked = {"pinned", *before.pinned, *(_CERTAIN if "label" in before.pinned else ())}
         changes = {name: value for name, value in changes.items() if name not in locked}
         if operation.reason in (SEEN_BETTER, MOVED):

@@ -6,6 +6,7 @@ import numpy as np
 
 from qsr.geometry.arrays import Floats
 from qsr.scene import sensed
+from qsr.scene.holding import holder
 from qsr.scene.records import ObjectId
 from qsr.scene.scene_map import SceneMap
 
@@ -24,7 +25,7 @@ class Surfaces:
     track: Floats = field(default_factory=_none)
     """The positions of the keyframes."""
     of_object: dict[ObjectId, Floats] = field(default_factory=dict)
-    """An object that is known only as a box has no entry."""
+    """An object that is known only as a box, or is held, has no entry."""
 
 
 def read_surfaces(scene: SceneMap) -> Surfaces:
@@ -37,6 +38,5 @@ def read_surfaces(scene: SceneMap) -> Surfaces:
         )
         points = sensed.read_all_points(database)
         track = np.reshape([k.camera_to_world[:3, 3] for k in sensed.read_keyframes(database)], (-1, 3))
-    return Surfaces(
-        floor, wall, clutter, track, {i.id: points[key] for i in scene if (key := str(i.id)) in points}
-    )
+    standing = {i.id: points[key] for i in scene if (key := str(i.id)) in points and not holder(i)}
+    return Surfaces(floor, wall, clutter, track, standing)

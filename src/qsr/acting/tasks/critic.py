@@ -13,10 +13,11 @@ from qsr.acting.robot import Halt
 from qsr.acting.tasks.limits import against_lifting, against_pushing
 from qsr.acting.tasks.outcomes import is_achieved, release_point, wording
 from qsr.acting.tasks.site import Site, sweep
-from qsr.acting.tasks.steps import ASKER, Objection, Step, Task
+from qsr.acting.tasks.steps import Objection, Step, Task
 from qsr.acting.tasks.world import TOUCH
 from qsr.geometry.arrays import Floats
 from qsr.geometry.grids import Pose2, along
+from qsr.scene.holding import ASKER
 
 Finding = tuple[str, str]
 _OVERLAP = 0.01
@@ -112,13 +113,11 @@ class _Replay:
             return
         pose, terrain = step.pose or self.site.start, self.site.terrain(self.world, self.pose)
         # It may have begun closer to something than it would choose to stand.
-        slack = np.mgrid[-3:4, -3:4].reshape(2, -1).T * 0.1 * (pose == self.site.start)
+        has_stood = pose in (self.site.start, self.site.origin)
+        slack = np.mgrid[-3:4, -3:4].reshape(2, -1).T * 0.1 * has_stood
         if not terrain.grid.sample(terrain.routes.reachable, pose.position + slack).any():
             yield "no_path", f"No way that is wide enough leads to {pose.x:.2f}, {pose.y:.2f}."
-        elif (
-            pose != self.site.start
-            and terrain.room(pose.position[None], np.array([pose.yaw]), snug=True) < -0.05
-        ):
+        elif not has_stood and terrain.room(pose.position[None], np.array([pose.yaw]), snug=True) < -0.05:
             yield "no_path", f"The robot has no room to stand at {pose.x:.2f}, {pose.y:.2f}."
 
     def _is_near(self, row: int, slack: float) -> bool:
@@ -163,7 +162,7 @@ class _Replay:
         if world.held != row:
             yield "order", f"The robot does not hold {name}."
         elif step.where == "asker":
-            asker = self.site.start.position if self.site.asker is None else self.site.asker[:2]
+            asker = self.site.origin.position if self.site.asker is None else self.site.asker[:2]
             if math.dist(asker, self.pose[:2]) > self.robot.stand_off + 0.3:
                 yield "out_of_reach", f"The robot is too far from you to hand over {name}."
         elif step.position is None:

@@ -1,8 +1,9 @@
 """What a robot can lift or push at all, wherever the thing is."""
 
 from qsr.acting.settings import RobotSettings
-from qsr.acting.tasks.steps import ASKER, HELD_BY, Objection
+from qsr.acting.tasks.steps import Objection
 from qsr.acting.tasks.world import World
+from qsr.scene.holding import ASKER, HELD_BY
 
 _LONGEST_CARRIED = 0.8
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from qsr.acting.tasks.steps import ASKER, HELD_BY, Task
+from qsr.acting.tasks.steps import Task
 from qsr.acting.tasks.world import BESIDE, World
 from qsr.geometry.arrays import Floats
+from qsr.scene.holding import ASKER, HELD_BY
 
 _SAME_PLACE = 0.1
 

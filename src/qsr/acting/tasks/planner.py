@@ -15,10 +15,11 @@ from qsr.acting.tasks.outcomes import is_achieved, release_point, wording
 from qsr.acting.tasks.pushing import Push, best_push, holds
 from qsr.acting.tasks.site import Site
 from qsr.acting.tasks.spots import find_spots
-from qsr.acting.tasks.steps import ASKER, Action, Blocked, Fact, Objection, Step, Task
+from qsr.acting.tasks.steps import Action, Blocked, Fact, Objection, Step, Task
 from qsr.acting.tasks.world import World
 from qsr.geometry.arrays import Floats
 from qsr.geometry.grids import Pose2
+from qsr.scene.holding import ASKER
 from qsr.scene.records import ObjectId, SceneObject
 
 MOST_STEPS = 400
@@ -112,7 +113,7 @@ class Planner:
             )
             self._approach(person, "you", is_mapped=False)
         elif self.site.has_start:
-            self._go(self.site.start, None, "where I started")
+            self._go(self.site.origin, None, "where I started")
         else:
             self._add("go_to", None, "Go back to where I started.")
             self.pose = self.site.start
@@ -243,7 +244,8 @@ class Planner:
     def _stand(self, point: Floats, body: Floats) -> Pose2:
         found = every_base_pose(self.site.terrain(self.world, self.pose), point, body=body)
         # The terrain measures its paths from where the robot was when it was made.
-        return min(found, key=lambda one: one.cost - one.path_length + self.pose.offset(one.pose)[0]).pose
+        found.sort(key=lambda one: one.cost - one.path_length + self.pose.offset(one.pose)[0])
+        return next((one for one in found if not self.site.is_shunned(one.pose)), found[0]).pose
 
     def _go(self, pose: Pose2, id: ObjectId | None, name: str) -> None:
         self._add("go_to", id, f"Go to {name}.", *([] if id is None else [Fact("at", id)]), pose=pose)

@@ -1,7 +1,7 @@
 """Plans, judges and plans again: what other code calls."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,6 +12,7 @@ from qsr.acting.tasks.phrases import Phrases
 from qsr.acting.tasks.physique import Physique
 from qsr.acting.tasks.planner import Planner
 from qsr.acting.tasks.referents import Referents
+from qsr.acting.tasks.resuming import agendas_left
 from qsr.acting.tasks.site import Site
 from qsr.acting.tasks.steps import Blocked, Objection, Plan, Refusal, Step, Task
 from qsr.acting.tasks.world import World
@@ -40,6 +41,12 @@ class Situation:
     viewpoint: Sequence[float] | None = None
     """The asker's x, y and z, and optionally their yaw."""
     vocabulary: Vocabulary | None = None
+    origin: Sequence[float] | None = None
+    """Where the robot stood when it was asked, if that is not `start`."""
+    banned: Sequence[tuple[ObjectId | None, Floats]] = ()
+    """Spots that did not work for these objects."""
+    shunned: Sequence[Pose2] = ()
+    """Where the robot stood, or was to stand, and could not do its work."""
 
     def __post_init__(self) -> None:
         for name, values, lengths in (("start", self.start, (3,)), ("viewpoint", self.viewpoint, (3, 4))):
@@ -59,7 +66,10 @@ class Situation:
         start = None if self.start is None else Pose2(*map(float, self.start))
         asker = None if self.viewpoint is None else self.world.from_map(self.viewpoint[:3])
         robot = self.robot or RobotSettings()
-        return Site(self.world, read_surfaces(self.scene), robot, start, self.costmap, asker)
+        origin = None if self.origin is None else Pose2(*map(float, self.origin))
+        return Site(
+            self.world, read_surfaces(self.scene), robot, start, self.costmap, asker, origin, self.shunned
+        )
 
     def judge(self, steps: Sequence[Step], tasks: Sequence[Task] = ()) -> list[Objection]:
         """The critic's objections to anyone's steps. With `tasks`, also to how they end."""
@@ -91,12 +101,25 @@ class Situation:
         words = [f"the words {note}" for note in dict.fromkeys(phrases.notes)]
         return replace(plan, unchecked=(*words, *plan.unchecked))
 
-    def resume(self, plan: Plan, done: int) -> Plan:
-        """Plans anew what is left after `done` steps of `plan`, with all that must still be put back."""
-        return self.achieve(plan.steps[done].agenda if done < len(plan.steps) else ())
+    def resume(self, plan: Plan, done: int, heirs: Mapping[ObjectId, ObjectId] | None = None) -> Plan:
+        """Plans anew what is left after `done` steps of `plan`, with all that must still be put back.
+
+        `heirs` are the ids that its objects have now, where those have changed.
+        """
+        viewpoint = plan.viewpoint if self.viewpoint is None else self.viewpoint
+        now = replace(self, viewpoint=viewpoint, origin=plan.origin)
+        agenda = plan.steps[done].agenda if done < len(plan.steps) else ()
+        for tasks in agendas_left(self.world, agenda, heirs or {}):
+            if (plan := now.achieve(tasks)).status == "found":
+                break
+        return plan
 
     def achieve(self, tasks: Sequence[Task], *, llm: GroundingSettings | None = None) -> Plan:
-        plan = Plan("found", "", self.scene.frame, tasks=tuple(tasks))
+        viewpoint, origin = (
+            None if values is None else tuple(values)
+            for values in (self.viewpoint, self.origin or self.start)
+        )
+        plan = Plan("found", "", self.scene.frame, tasks=tuple(tasks), viewpoint=viewpoint, origin=origin)
         try:
             if all(task.kind == "say" for task in tasks):  # Answers need no floor.
                 said = (
@@ -116,7 +139,7 @@ class Situation:
 
     def _revised(self, tasks: Sequence[Task]) -> tuple[list[Step], list[Objection]]:
         site, first = self.site, list[Objection]()
-        banned: list[tuple[ObjectId | None, Floats]] = []
+        banned = list(self.banned)
         for _ in range(ROUNDS):
             planner = Planner(site, banned)
             steps, objections = self._attempt(planner, tasks, tasks, literally=False)

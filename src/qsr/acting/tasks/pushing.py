@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qsr.acting.approach import spread
-from qsr.acting.reach import OutOfReach, every_base_pose
+from qsr.acting.reach import OutOfReach, every_base_pose, reaches
 from qsr.acting.tasks.limits import against_moving
 from qsr.acting.tasks.site import Site, sweep
 from qsr.acting.tasks.world import World
@@ -38,7 +38,9 @@ def holds(site: Site, world: World, row: int, pose: Pose2) -> list[Pose2]:
     terrain, body, robot = site.terrain(world, pose), world.corners([row])[0], site.robot
     outline = world.outlines([row])[0]
     height = grip_height(site, world, row)
-    found: list[Pose2] = []
+    # Where it really stands, no error of a drive comes on top.
+    is_here = site.has_start and pose == site.start and grip_point(site, world, row, pose) is not None
+    found = [pose] * is_here
     for middle in (outline + np.roll(outline, 1, axis=0)) / 2:
         with suppress(OutOfReach):
             poses = [one.pose for one in every_base_pose(terrain, (*middle, height), body=body)]
@@ -46,7 +48,14 @@ def holds(site: Site, world: World, row: int, pose: Pose2) -> list[Pose2]:
             # The nearest sweep least floor.
             near = np.argsort(np.linalg.norm(positions - middle, axis=1) // (robot.width / 2), kind="stable")
             found += [poses[at] for at in spread(positions, near.tolist())[:3]]
-    return found
+    return [one for one in found if not site.is_shunned(one)] or found
+
+
+def grip_point(site: Site, world: World, row: int, pose: Pose2) -> Floats | None:
+    """The nearest point of its sides that the arm reaches."""
+    rim, height = sweep(world.outlines([row])[0, [0, 1, 2, 3, 0]]), grip_height(site, world, row)
+    points = (np.append(at, height) for at in rim[np.linalg.norm(rim - pose.position, axis=1).argsort()])
+    return next((point for point in points if reaches(site.robot, pose, point, world.floor)), None)
 
 
 def grip_height(site: Site, world: World, row: int) -> float:

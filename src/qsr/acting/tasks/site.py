@@ -1,6 +1,7 @@
 """The floor under a plan: where the robot and the furniture can be, as things move."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -19,6 +20,7 @@ _STOREY = 2.3
 _BLUR = 0.08
 """How far beyond its box a costmap may show an object."""
 _OVERLAP = 0.01
+_ELSEWHERE = 0.3
 _MOST_WALLED_AREA = 40_000.0
 
 
@@ -33,8 +35,11 @@ class Site:
         start: Pose2 | None,
         costmap: Grid | None,
         asker: Floats | None,
+        origin: Pose2 | None = None,
+        shunned: Sequence[Pose2] = (),
     ) -> None:
         self.world, self.robot, self.asker = world, robot, asker
+        self._shunned = shunned
         self.has_floor, self.has_start = costmap is not None or len(surfaces.floor) > 0, start is not None
         level = world.from_map
         self._surfaces = Surfaces(
@@ -50,6 +55,8 @@ class Site:
             costmap = _within_walls(world)
         self._first = arm_terrain(solids, robot, start, costmap)
         self.start, self.grid = self._first.start, self._first.grid
+        self.origin = origin or self.start
+        """Where the robot comes back to, if it does not know where the asker is."""
         self._terrains = {b"": self._first}
 
     def terrain(self, world: World, pose: Pose2) -> Terrain:
@@ -67,6 +74,9 @@ class Site:
         solids = self._solids(world, np.flatnonzero(changed).tolist())
         self._terrains[key] = Terrain(replace(self.grid, cells=cells), solids, self.robot, pose)
         return self._terrains[key]
+
+    def is_shunned(self, pose: Pose2) -> bool:
+        return any(pose.offset(other)[0] < _ELSEWHERE for other in self._shunned)
 
     def _solids(self, world: World, changed: list[int]) -> Solids:
         gone = {world.items[row].id for row in changed}

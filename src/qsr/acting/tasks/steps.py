@@ -12,10 +12,6 @@ from qsr.scene.records import ObjectId
 Action = Literal["go_to", "look_at", "pick", "place", "move", "report"]
 Where = Literal["on", "in", "next_to", "room", "floor", "asker", "aside", "back"]
 
-HELD_BY = "held by"
-"""The attribute of an object that stands nowhere: `ROBOT` or `ASKER` has it."""
-ROBOT, ASKER = "the robot", "the asker"
-
 
 class Fact(NamedTuple):
     """`hand_empty`, or of an object: `holding`, `at` (where the map has it), `clear` (of loads), `in_reach`,
@@ -41,6 +37,11 @@ class Task:
     """The way that is being cleared: of the object, or for `aside`, of the `target`."""
     pose: Pose2 | None = None
     """For `aside`: where the robot will take hold of the `target`."""
+
+    @property
+    def is_incidental(self) -> bool:
+        """Whether it clears a way or restores what was cleared."""
+        return self.where == "back" or (self.where == "aside" and self.pose is not None)
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,9 @@ class Plan:
     candidates: tuple[ObjectId, ...] = ()
     """The rivals, if it is `ambiguous`."""
     author: Literal["planner", "llm"] = "planner"
+    viewpoint: tuple[float, ...] | None = None
+    origin: tuple[float, ...] | None = None
+    """Where the asker and the robot were when it was first planned."""
 
     def to_dict(self) -> dict[str, Any]:
         return {

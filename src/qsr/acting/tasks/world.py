@@ -7,11 +7,11 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qsr.acting.solids import is_place
+from qsr.acting.solids import takes_room
 from qsr.acting.tasks.physique import Physique
-from qsr.acting.tasks.steps import HELD_BY, ROBOT
 from qsr.geometry.arrays import Floats, Ints, Mask, Vector
 from qsr.scene.extents import object_corners
+from qsr.scene.holding import HELD_BY, ROBOT, unheld
 from qsr.scene.operations import Edit
 from qsr.scene.records import ObjectId, SceneObject
 from qsr.scene.scene_map import SceneMap
@@ -44,7 +44,7 @@ class World:
         self.floor = float(np.quantile(standing, 0.25) if len(standing) else self.low.min(initial=0))
 
     def _is_solid(self, item: SceneObject) -> bool:
-        return not (is_place(item) or HELD_BY in item.attributes or self.physique.is_passable(item))
+        return takes_room(item) and not self.physique.is_passable(item)
 
     def copy(self) -> "World":
         twin = copy.copy(self)
@@ -185,7 +185,7 @@ class World:
     def set_at(self, row: int, center: Floats | None, holder: str = "") -> Edit:
         """Without a `center`, only who holds it changes."""
         item = self.items[row]
-        attributes = {name: value for name, value in item.attributes.items() if name != HELD_BY}
+        attributes = unheld(item.attributes)
         changes: dict[str, object] = {"attributes": attributes | ({HELD_BY: holder} if holder else {})}
         if center is not None:
             changes |= {"center": self.to_map(center), "room": self.room_at(center, row)}

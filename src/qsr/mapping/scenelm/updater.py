@@ -125,6 +125,10 @@ class SceneLmUpdater(Reconstruction):
         for item in gone:
             self._ownership.clear(item, level_to_map(self._store))
 
+    def _taken_away(self, id: ObjectId, parts: list[int]) -> None:
+        self._gone = [item for item in self._gone if item.id != id]
+        self._changed -= set(parts)
+
     def bend(self, bend: Bend) -> Iterator[Proposal]:
         self._album.bend(bend)
         return super().bend(bend)
