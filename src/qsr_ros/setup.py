@@ -10,6 +10,7 @@ setup(
     ],
     entry_points={
         "console_scripts": [
+            "arm = qsr_ros.arm_node:main",
             "grounding = qsr_ros.grounding_node:main",
             "mapper = qsr_ros.mapper_node:main",
             "navigator = qsr_ros.navigator_node:main",
@@ -18,6 +19,6 @@ setup(
             "viewer = qsr_ros.viewer_node:main",
             "spot_obstacles = qsr_ros.spot_obstacles:main",
         ],
-        "qsr.commands": [f"{name} = qsr_ros.commands:{name}" for name in ("go", "explore", "stop")],
+        "qsr.commands": [f"{name} = qsr_ros.commands:{name}" for name in ("go", "do", "explore", "stop")],
     },
 )

@@ -1,9 +1,11 @@
 """Serves `qsr/handle` for any `Arm`: one goal at a time, on a thread of its own."""
 
+import math
 import threading
 import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 
 import numpy as np
 from qsr_interfaces.action import Handle
@@ -106,7 +108,6 @@ class ArmServer:
             return not seen
 
         if go_on():
-            self.say(order.verb.name.lower())
             self._arm.handle(order, go_on)
         if seen:
             raise Halt(Code.CANCELLED, "The arm was told to stop.")
@@ -120,6 +121,7 @@ class ArmServer:
             return _Result(error_code=_Result.BAD_REQUEST, text=str(error))
         except Halt as halt:
             codes = {Code.NOT_READY: _Result.NOT_READY, Code.STALE_TF: _Result.NOT_READY}
+            codes[Code.BAD_REQUEST] = _Result.BAD_REQUEST
             if self._stop.is_set():
                 codes[Code.CANCELLED] = _Result.CANCELLED
             return _Result(error_code=codes.get(halt.code, _Result.FAULT), text=str(halt))
@@ -127,6 +129,10 @@ class ArmServer:
             traceback.print_exc()
             return _Result(error_code=_Result.FAULT, text=f"The arm's node failed: {error!r}.")
         return _Result()
+
+
+def way_length(order: Order) -> float:
+    return sum(math.dist(*leg) for leg in pairwise(((0, 0, 0), *order.way)))
 
 
 def read_order(goal: Handle.Goal, locate: Locate) -> Order:

@@ -1,5 +1,7 @@
 """Goals sent to another node's action, which a worker thread can watch and any thread can take back."""
 
+import time
+from collections.abc import Callable
 from typing import Any
 from uuid import uuid4
 
@@ -11,8 +13,11 @@ from rclpy.node import Node
 from rclpy.qos import qos_profile_action_status_default
 from unique_identifier_msgs.msg import UUID
 
+from qsr.acting.robot import Code, Halt
 from qsr_ros.threads import Handover
+from qsr_ros.waiting import Leash
 
+TICK = 0.2
 _UNDER_WAY = (GoalStatus.STATUS_ACCEPTED, GoalStatus.STATUS_EXECUTING)
 
 
@@ -23,6 +28,8 @@ class Call:
         self.status: int | None = None
         """A `GoalStatus`, once it has ended."""
         self.result: Any = None
+        self.feedback: Any = None
+        """The latest."""
         self.unwanted = False
 
     @property
@@ -51,12 +58,20 @@ class Caller:
     def is_ready(self) -> bool:
         return bool(self._client.server_is_ready())
 
+    @property
+    def is_at_work(self) -> bool:
+        """Whether the latest goal may still be under way."""
+        return bool((call := self.latest) and not call.over and self.is_ready())
+
     def send(self, goal: Any) -> Call:
         call = self.latest = Call()
         self._own.add(bytes(call.id.uuid))
 
+        def hear(message: Any) -> None:
+            call.feedback = message.feedback
+
         def send() -> None:
-            reply = self._client.send_goal_async(goal, goal_uuid=call.id)
+            reply = self._client.send_goal_async(goal, hear, goal_uuid=call.id)
             reply.add_done_callback(lambda _: self._on_reply(call, reply.result()))
 
         self._handover.soon(send)
@@ -91,3 +106,24 @@ class Caller:
     def _on_status(self, array: GoalStatusArray) -> None:
         busy = {bytes(goal.goal_info.goal_id.uuid) for goal in array.status_list if goal.status in _UNDER_WAY}
         self.serves_another = bool(busy - self._own)
+
+
+def follow(
+    caller: Caller,
+    call: Call,
+    go_on: Callable[[], bool],
+    leash: Leash,
+    patience: float,
+    lost: tuple[Code, str],
+) -> bool:
+    """Wait for a goal's end; False if `go_on` ended the wait. `lost` has a silent server's code and name."""
+    heard = time.monotonic()
+    while not leash.wait(lambda: call.over, TICK):
+        if call.accepted and caller.is_ready():
+            heard = time.monotonic()
+        elif time.monotonic() - heard > patience:
+            (code, who), what = lost, "has gone away" if call.accepted else "does not answer"
+            raise Halt(code, f"{who} {what} at {caller.name}.")
+        if not go_on():
+            return False
+    return True

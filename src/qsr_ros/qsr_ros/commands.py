@@ -1,4 +1,4 @@
-"""`qsr go`, `qsr explore` and `qsr stop`. ROS is imported when one runs, so that `qsr --help` stays quick."""
+"""`qsr go`, `do`, `explore` and `stop`. ROS is imported when one runs, so that `qsr --help` stays quick."""
 
 import sys
 from contextlib import closing
@@ -44,6 +44,43 @@ def go(
     _exit(remote, done=result["status"] == "arrived")
 
 
+def do(
+    words: Annotated[list[str], typer.Argument(metavar="TEXT", help="What to do: put the mug on the table.")],
+    execute: Annotated[bool, typer.Option("--execute", help="Carry the plan out.")] = False,
+    ask: Annotated[bool, typer.Option("--ask", help="Show the plan, and carry that out on a yes.")] = False,
+    among: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="An object that is meant, where several fit. Repeat it."),
+    ] = None,
+    viewpoint: Annotated[
+        tuple[float, float, float] | None,
+        typer.Option(metavar="X Y Z", help='Where you are, for "bring me".'),
+    ] = None,
+    heading: Annotated[
+        float | None, typer.Option(metavar="YAW", help='The way you face, in radians, for "on my left".')
+    ] = None,
+    namespace: Namespace = "",
+    as_json: AsJson = False,
+) -> None:
+    """Show a running robot's plan for a task. It moves only with --execute or --ask. Ctrl-C stops it."""
+    if heading is not None and viewpoint is None:
+        raise InputError("--heading needs --viewpoint")
+    if ask and as_json:
+        raise InputError("--ask needs a person, so it does not go with --json")
+    text, ids = " ".join(words), list(among or ())
+    pose = (*(viewpoint or ()), *(() if heading is None else (heading,)))
+    with closing(_connect(namespace)) as remote:
+        while True:
+            _show_task(result := remote.do_task(text, ids, pose, execute=execute and not ask), as_json)
+            if result["status"] != "ambiguous" or as_json or not (chosen := _choose(result["matches"])):
+                break
+            rivals = {match["id"] for match in result["matches"]}
+            ids = [*(id for id in ids if id not in rivals), chosen]
+        if ask and result["status"] == "planned" and _answer("Carry it out? [y/N] ").lower() in ("y", "yes"):
+            _show_task(result := remote.do_task(text, ids, pose, execute=True, as_shown=True), as_json)
+    _exit(remote, done=result["status"] in ("planned", "done"))
+
+
 def explore(seconds: Seconds = 0, namespace: Namespace = "", as_json: AsJson = False) -> None:
     """Have a running robot map all that it can reach. Ctrl-C stops it."""
     with closing(_connect(namespace)) as remote:
@@ -52,7 +89,7 @@ def explore(seconds: Seconds = 0, namespace: Namespace = "", as_json: AsJson = F
 
 
 def stop(namespace: Namespace = "", as_json: AsJson = False) -> None:
-    """End whatever `go` or `explore` began on a running robot."""
+    """End whatever `go`, `do` or `explore` began on a running robot."""
     with closing(_connect(namespace)) as remote:
         _show(result := remote.stop(), as_json)
     _exit(remote, done=result["status"] == "stopped")
@@ -75,6 +112,20 @@ def _show(result: dict[str, Any], as_json: bool) -> None:
         print(printable(f"{result['status']}: {result['text']}"), flush=True)
 
 
+def _show_task(result: dict[str, Any], as_json: bool) -> None:
+    _show(result, as_json)
+    lines = [f"also: {objection}" for objection in result["objections"][1:]]
+    if result["status"] in ("planned", "bad_request", "arm_absent"):  # A run has printed its plan.
+        lines += [f"{n}. {step['action']}: {step['text']}" for n, step in enumerate(result["steps"], 1)]
+    for line in () if as_json else (*lines, *(f"not checked: {note}" for note in result["unchecked"])):
+        print(printable(line), flush=True)
+
+
+def _answer(question: str) -> str:
+    print(question, end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip() if sys.stdin else ""
+
+
 def _choose(matches: list[dict[str, Any]]) -> str | None:
     choices = {str(number): match for number, match in enumerate(matches[:_MOST_CHOICES], 1)}
     for number, match in choices.items():
@@ -82,10 +133,7 @@ def _choose(matches: list[dict[str, Any]]) -> str | None:
         print(
             printable(f"{number:>3})  id {match['id']:<4} {x:6.2f} {y:6.2f}  {match['reason']}"), flush=True
         )
-    while sys.stdin:
-        print(f"Which? 1 to {len(choices)}, or an empty line for none: ", end="", file=sys.stderr, flush=True)
-        if not (line := sys.stdin.readline().strip()):
-            break
+    while line := _answer(f"Which? 1 to {len(choices)}, or an empty line for none: "):
         if line in choices:
             return str(choices[line]["id"])
     return None

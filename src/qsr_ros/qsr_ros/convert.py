@@ -15,7 +15,7 @@ from std_msgs.msg import Header
 from qsr.errors import InputError
 from qsr.geometry.arrays import Floats
 from qsr.geometry.grids import Grid, Pose2
-from qsr.geometry.poses import make_pose, yaw_of
+from qsr.geometry.poses import make_pose, quaternion_of, yaw_of
 from qsr.grounding.answer import Match
 from qsr.scene.operations import Add, Change, Edit, Remove
 from qsr.scene.records import SceneObject
@@ -61,6 +61,17 @@ def pose_matrix(message: Pose) -> Floats:
     if not (np.abs([*position, *turn]) < 1e9).all() or math.hypot(*turn) < 1e-6:
         raise InputError(f"a pose needs finite numbers and a quaternion that is not zero: {position}, {turn}")
     return make_pose(position, turn)
+
+
+def full_pose(matrix: Floats) -> Pose:
+    return Pose(position=point(matrix[:3, 3]), orientation=quaternion(quaternion_of(matrix)))
+
+
+def viewpoint(request: Any) -> tuple[float, ...]:
+    """Of a request with an optional `viewpoint` and `heading`; empty if it has none."""
+    if request.heading and not request.viewpoint:
+        raise InputError("a heading needs a viewpoint")
+    return (*xyz(request.viewpoint[0]), *request.heading) if request.viewpoint else ()
 
 
 def on_the_floor(pose: Floats) -> Pose2:

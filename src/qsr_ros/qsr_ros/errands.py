@@ -2,11 +2,13 @@
 
 import math
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future as Job
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
+from itertools import takewhile
 from typing import Any
 
 from qsr_interfaces import msg
@@ -30,7 +32,6 @@ from qsr_ros.threads import Handover
 from qsr_ros.waiting import Leash
 
 SHUTTING_DOWN = Halt(Code.STOPPED, "The node is shutting down.")
-_UNCONFIRMED = " Nav2 has not confirmed the stop: the robot may still be moving."
 
 Task = Callable[[Errand, RosRobot], Outcome]
 
@@ -56,18 +57,25 @@ class Errands:
         self._thread = ThreadPoolExecutor(1)
         self._running: dict[bytes, tuple[Leash, Job[Outcome]]] = {}
         """By goal id, oldest first: the last is the one that counts, and the others are ending."""
-        self._closed = False
+        self._waiting: dict[bytes, Leash] = {}
+        self._closed, self._frame = False, ""
         self._markers = node.create_publisher(MarkerArray, "qsr/plan", 1)
         self._drawing: MarkerArray | None = None
-        group = ReentrantCallbackGroup()
-        options = {"cancel_callback": self._on_cancel, "callback_group": group}
-        self._servers = [
-            ActionServer(node, GoTo, "qsr/go_to", self._on_go_to, **options),
-            ActionServer(node, Explore, "qsr/explore", self._on_explore, **options),
-        ]
-        node.create_service(Trigger, "qsr/stop", self._on_stop, callback_group=group)
+        self._group = ReentrantCallbackGroup()
+        self.serve(GoTo, "qsr/go_to", self._on_go_to)
+        self.serve(Explore, "qsr/explore", self._on_explore)
+        node.create_service(Trigger, "qsr/stop", self._on_stop, callback_group=self._group)
         # The markers expire unless they are renewed, so that none outlives a node that was killed.
         every(node, 1.0, lambda: (drawing := self._drawing) and self._markers.publish(drawing))
+
+    def serve(self, kind: Any, name: str, execute: Callable[[ServerGoalHandle], Any]) -> None:
+        ActionServer(
+            self._node, kind, name, execute, cancel_callback=self._on_cancel, callback_group=self._group
+        )
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._running or self._waiting)
 
     def close(self) -> bool:
         """End what runs, refuse what comes, and say whether all is still."""
@@ -86,7 +94,7 @@ class Errands:
             request, seconds = read_request(goal), _budget(goal)
             return lambda errand, _: errand.go_to(request, search=goal.search, seconds=seconds)
 
-        outcome = await self._carry_out(handle, read, GoTo.Feedback)
+        outcome = await self._drive(handle, read, GoTo.Feedback)
         return GoTo.Result(
             **result_fields(outcome, "arrived"),
             id="" if outcome.id is None else str(outcome.id),
@@ -99,29 +107,41 @@ class Errands:
             robot.require_mapper()
             return errand.explore(seconds=seconds)
 
-        outcome = await self._carry_out(
-            handle, lambda goal: partial(explore, _budget(goal)), Explore.Feedback
-        )
+        outcome = await self._drive(handle, lambda goal: partial(explore, _budget(goal)), Explore.Feedback)
         return Explore.Result(**result_fields(outcome, "explored"))
 
-    async def _carry_out(
-        self, handle: ServerGoalHandle, read: Callable[[Any], Task], feedback: Any
-    ) -> Outcome:
+    async def _drive(self, handle: ServerGoalHandle, read: Callable[[Any], Task], feedback: Any) -> Outcome:
+        def send(progress: msg.Progress) -> None:
+            handle.publish_feedback(feedback(progress=progress))
+
         try:
             task = read(handle.request)
         except InputError as error:
-            handle.abort()
-            return failure(error)
-        self._halt(Halt(Code.PREEMPTED, "A newer goal took over."))
-        leash, key = Leash(), bytes(handle.goal_id.uuid)
+            return self.conclude(handle, failure(error))
+        return self.conclude(handle, await self.carry_out(handle, partial(self._errand, task, send)))
+
+    @contextmanager
+    def waiting(self, handle: ServerGoalHandle) -> Iterator[Leash]:
+        """For a goal that may yet be refused. A cancel, a stop or a newer errand pulls its leash."""
+        leash = self._waiting[_key(handle)] = Leash()
+        try:
+            yield leash
+        finally:
+            del self._waiting[_key(handle)]
+
+    async def carry_out(self, handle: ServerGoalHandle, work: Callable[[Leash], Outcome]) -> Outcome:
+        """Pre-empt all older goals, and once the robot is still, do the work on the errands' thread."""
+        leash, key = Leash(), _key(handle)
+        self._halt(Halt(Code.PREEMPTED, "A newer goal took over."), older_than=key)
         if self._closed or handle.is_cancel_requested:
             leash.pull(SHUTTING_DOWN if self._closed else _cancelled())
-        job = self._thread.submit(
-            self._run, task, leash, lambda p: handle.publish_feedback(feedback(progress=p))
-        )
+        job = self._thread.submit(self._run, work, leash)
         self._running[key] = leash, job
         outcome = await self._handover.result(job) or failure(SHUTTING_DOWN)
         del self._running[key]
+        return outcome
+
+    def conclude(self, handle: ServerGoalHandle, outcome: Outcome) -> Outcome:
         self._node.get_logger().info(f"{outcome.code.name}: {outcome.text}")
         if outcome.code is Code.NONE:
             handle.succeed()
@@ -131,64 +151,82 @@ class Errands:
             handle.abort()
         return outcome
 
-    def _run(self, task: Task, leash: Leash, send: Callable[[msg.Progress], object]) -> Outcome:
-        links, frame = self._links, ""
-        try:
-            links.require_ready(leash)
-            if not self._node.map_folder.exists():  # The first frame begins it.
-                links.mapper.wait_until_ready(leash)
-            scene = self._node.current_scene()
-            frame, robot = scene.frame, RosRobot(links, scene, leash)
-            z, require_mapper_once = robot.stance().z or 0.0, cache(robot.require_mapper)
-
-            def report(progress: Progress) -> None:
-                if progress.stage == "searching":  # It is reported before the robot sets off.
-                    require_mapper_once()
-                self._report(frame, z, send, progress)
-
-            outcome = task(Errand(scene, robot, self._node.settings.robot, self._grounder, report), robot)
-        except Exception as error:
-            outcome = failure(error)
-        if links.head:
-            links.head.relax()
-        self._drawing = None
-        self._handover.soon(lambda: self._markers.publish(visuals.plan(frame)))
-        return replace(outcome, text=outcome.text + _UNCONFIRMED * links.nav2.may_be_driving)
-
-    def _report(self, frame: str, z: float, send: Callable[[msg.Progress], object], now: Progress) -> None:
+    def show(self, frame: str, z: float, now: Progress) -> msg.Progress:
+        """From the errands' thread: draw a drive, and make its feedback."""
         message = msg.Progress(stage=now.stage, goal=convert.stamped(now.goal, frame))
         message.distance = float(now.distance)
         if now.target:
             message.id, message.label = str(now.target.id), now.target.label
+        self._frame = frame
         self._drawing = visuals.plan(frame, [now.target], now.goal, now.path, z=z, seconds=3)
-        self._handover.soon(partial(send, message))
+        return message
 
-    def _halt(self, halt: Halt) -> None:
+    def _run(self, work: Callable[[Leash], Outcome], leash: Leash) -> Outcome:
+        links = self._links
+        try:
+            links.require_ready(leash)
+            outcome = work(leash)
+        except Exception as error:
+            outcome = failure(error)
+        if links.head:
+            links.head.relax()
+        self._drawing, cleared = None, visuals.plan(self._frame)
+        self._handover.soon(lambda: self._markers.publish(cleared))
+        warning = links.unconfirmed
+        return replace(outcome, text=f"{outcome.text} {warning}") if warning else outcome
+
+    def _errand(self, task: Task, send: Callable[[msg.Progress], object], leash: Leash) -> Outcome:
+        if not self._node.map_folder.exists():  # The first frame begins it.
+            self._links.mapper.wait_until_ready(leash)
+        scene = self._node.current_scene()
+        self._frame, robot = scene.frame, RosRobot(self._links, scene, leash)
+        z, require_mapper_once = robot.stance().z or 0.0, cache(robot.require_mapper)
+
+        def report(progress: Progress) -> None:
+            if progress.stage == "searching":  # It is reported before the robot sets off.
+                require_mapper_once()
+            self._handover.soon(partial(send, self.show(scene.frame, z, progress)))
+
+        return task(Errand(scene, robot, self._node.settings.robot, self._grounder, report), robot)
+
+    def _halt(self, halt: Halt, older_than: bytes | None = None) -> None:
+        for key in takewhile(lambda key: key != older_than, self._waiting):
+            self._waiting[key].pull(halt)
+        self._halt_running(halt)
+
+    def _halt_running(self, halt: Halt) -> None:
         for leash, _ in self._running.values():
             leash.pull(halt)
         # Here and now, since the errand's thread may be waiting for an LLM.
         self._links.nav2.cancel()
+        self._links.arm.cancel()
 
     def _on_cancel(self, handle: ServerGoalHandle) -> CancelResponse:
-        if bytes(handle.goal_id.uuid) in list(self._running)[-1:]:
-            self._halt(_cancelled())
+        key = _key(handle)
+        if key in list(self._running)[-1:]:
+            self._halt_running(_cancelled())
+        elif key in self._waiting:
+            self._waiting[key].pull(_cancelled())
         return CancelResponse.ACCEPT
 
     async def _on_stop(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        jobs = [job for _, job in self._running.values()]
+        jobs, busy = [job for _, job in self._running.values()], self.busy
         self._halt(Halt(Code.CANCELLED, "I was told to stop."))
         if jobs:
             await self._handover.result(jobs[-1])
-        response.success = not self._links.nav2.may_be_driving
-        response.message = "Stopped." if jobs else "Nothing was running."
-        if not response.success:
-            response.message = _UNCONFIRMED.strip()
+        warning = self._links.unconfirmed
+        response.success = not warning
+        response.message = warning or ("Stopped." if busy else "Nothing was running.")
         return response
 
 
 def result_fields(outcome: Outcome, success: str) -> dict[str, Any]:
     status = success if outcome.code is Code.NONE else outcome.code.name.lower()
     return {"error_code": outcome.code.value, "status": status, "text": outcome.text}
+
+
+def _key(handle: ServerGoalHandle) -> bytes:
+    return bytes(handle.goal_id.uuid)
 
 
 def _cancelled() -> Halt:

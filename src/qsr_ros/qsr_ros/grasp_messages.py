@@ -1,6 +1,6 @@
 """Grasps as a service's reply, and as markers for RViz."""
 
-from geometry_msgs.msg import Pose, PoseStamped
+from geometry_msgs.msg import PoseStamped
 from qsr_interfaces.srv import Grasps as GraspsService
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
@@ -9,9 +9,8 @@ from qsr.acting.errand import Outcome
 from qsr.acting.grasps import Grasps
 from qsr.acting.hand import hand_boxes
 from qsr.acting.settings import RobotSettings
-from qsr.geometry.arrays import Floats
-from qsr.geometry.poses import quaternion_of, transform
-from qsr_ros.convert import match_messages, point, quaternion, vector
+from qsr.geometry.poses import transform
+from qsr_ros.convert import full_pose, match_messages, point, vector
 
 
 def response(found: Grasps) -> GraspsService.Response:
@@ -20,8 +19,8 @@ def response(found: Grasps) -> GraspsService.Response:
         status=found.status,
         text=found.text,
         id="" if found.id is None else str(found.id),
-        poses=[PoseStamped(header=header, pose=_pose(one.pose)) for one in grasps],
-        bases=[PoseStamped(header=header, pose=_pose(one.base)) for one in grasps],
+        poses=[PoseStamped(header=header, pose=full_pose(one.pose)) for one in grasps],
+        bases=[PoseStamped(header=header, pose=full_pose(one.base)) for one in grasps],
         sides=[one.side for one in grasps],
         widths=[float(one.width) for one in grasps],
         openings=[float(one.opening) for one in grasps],
@@ -45,14 +44,10 @@ def markers(found: Grasps, robot: RobotSettings) -> MarkerArray:
         color = ColorRGBA(r=0.15, g=0.9, b=0.35, a=0.2 if rank else 0.9)
         common = {"header": Header(frame_id=found.frame), "ns": f"grasp {rank + 1}", "color": color}
         drawn.append(
-            Marker(type=Marker.ARROW, pose=_pose(grasp.base), scale=vector((0.4, 0.05, 0.05)), **common)
+            Marker(type=Marker.ARROW, pose=full_pose(grasp.base), scale=vector((0.4, 0.05, 0.05)), **common)
         )
         for number, (low, high) in enumerate(hand_boxes(robot, grasp.opening), 1):
-            pose = _pose(grasp.pose)
+            pose = full_pose(grasp.pose)
             pose.position = point(transform(grasp.pose, (low + high) / 2))
             drawn.append(Marker(id=number, type=Marker.CUBE, pose=pose, scale=vector(high - low), **common))
     return MarkerArray(markers=drawn)
-
-
-def _pose(matrix: Floats) -> Pose:
-    return Pose(position=point(matrix[:3, 3]), orientation=quaternion(quaternion_of(matrix)))

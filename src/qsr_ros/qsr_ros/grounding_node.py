@@ -8,7 +8,7 @@ from qsr_interfaces.srv import Query
 from rclpy.callback_groups import ReentrantCallbackGroup
 from visualization_msgs.msg import MarkerArray
 
-from qsr.errors import InputError, QsrError
+from qsr.errors import QsrError
 from qsr.grounding.answer import Answer
 from qsr_ros import convert, visuals
 from qsr_ros.node import QsrNode, run
@@ -48,7 +48,7 @@ class GroundingNode(QsrNode):
         except QsrError as error:
             return _failure(Query.Response.NO_MAP, str(error))
         try:
-            viewpoint = _viewpoint(request) or self._robot.viewpoint(scene)
+            viewpoint = convert.viewpoint(request) or self._robot.viewpoint(scene)
             photo, among = bytes(request.photo) or None, request.among or None
             answer = self._grounder.ask(scene, request.text, photo=photo, viewpoint=viewpoint, among=among)
         except QsrError as error:
@@ -57,12 +57,6 @@ class GroundingNode(QsrNode):
             shown = map(scene.get, answer.sure or [match.id for match in answer.matches])
             self._markers.publish(visuals.plan(scene.frame, shown, sure=bool(answer.sure)))
         return _response(answer)
-
-
-def _viewpoint(request: Query.Request) -> tuple[float, ...]:
-    if request.heading and not request.viewpoint:
-        raise InputError("a heading needs a viewpoint")
-    return (*convert.xyz(request.viewpoint[0]), *request.heading) if request.viewpoint else ()
 
 
 def _failure(code: int, text: str) -> Query.Response:

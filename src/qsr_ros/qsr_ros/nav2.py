@@ -1,6 +1,5 @@
 """One drive by Nav2's NavigateToPose. However it ends, the goal is taken back."""
 
-import time
 from collections.abc import Callable
 
 from action_msgs.msg import GoalStatus
@@ -11,14 +10,13 @@ from rclpy.node import Node
 from qsr.acting.robot import Code, DriveFailure, Halt
 from qsr.acting.settings import RobotSettings
 from qsr_ros import drivers
-from qsr_ros.calls import Call, Caller
+from qsr_ros.calls import TICK, Call, Caller, follow
 from qsr_ros.lifecycle import Lifecycle
 from qsr_ros.readiness import Finding, RobotState, complaints
 from qsr_ros.threads import Handover
 from qsr_ros.topics import resolved
 from qsr_ros.waiting import Leash, wait_until
 
-_TICK = 0.2
 _ANSWER_SECONDS = 0.5
 STOP_SECONDS = 3.0
 
@@ -60,7 +58,7 @@ class Nav2:
 
     @property
     def may_be_driving(self) -> bool:
-        return bool((call := self._caller.latest) and not call.over and self._caller.is_ready())
+        return self._caller.is_at_work
 
     def drive(self, goal: PoseStamped, go_on: Callable[[], bool], leash: Leash) -> None:
         caller = self._caller
@@ -72,7 +70,7 @@ class Nav2:
         leash.check()
         call = caller.send(NavigateToPose.Goal(pose=goal))
         try:
-            if self._follow(call, go_on, leash):
+            if follow(caller, call, go_on, leash, self._patience, (Code.NAV2_ABSENT, "Nav2")):
                 self._judge(call, leash)
         finally:
             self.cancel()
@@ -80,31 +78,18 @@ class Nav2:
             if call.unwanted:  # Again, since Nav2 sends velocities until it confirms.
                 self._state.halt()
 
-    def _follow(self, call: Call, go_on: Callable[[], bool], leash: Leash) -> bool:
-        """False if `go_on` ended it."""
-        heard = time.monotonic()
-        while not leash.wait(lambda: call.over, _TICK):
-            if call.accepted and self._caller.is_ready():
-                heard = time.monotonic()
-            elif time.monotonic() - heard > self._patience:
-                what = "has gone away" if call.accepted else "does not answer"
-                raise Halt(Code.NAV2_ABSENT, f"Nav2 {what} at {self._caller.name}.")
-            if not go_on():
-                return False
-        return True
-
     def _judge(self, call: Call, leash: Leash) -> None:
         if not call.accepted:
             if inactive := self._inactive(leash):
                 raise Halt(Code.NAV2_REJECTED, inactive)
             raise DriveFailure(Code.NAV2_REJECTED, "Nav2 rejected the goal; is it active?")
         if call.status == GoalStatus.STATUS_SUCCEEDED:
-            leash.sleep(_TICK)  # Arrival is judged by TF, which may lag behind the result.
+            leash.sleep(TICK)  # Arrival is judged by TF, which may lag behind the result.
             return
         # Trying the next pose would take the robot back from whoever stepped in.
         if call.status == GoalStatus.STATUS_CANCELED:
             raise Halt(Code.CANCELLED, "Someone else cancelled Nav2's goal.")
-        if leash.wait(lambda: self._caller.serves_another, _TICK):
+        if leash.wait(lambda: self._caller.serves_another, TICK):
             raise Halt(Code.PREEMPTED, "Someone else gave Nav2 another goal.")
         # Humble's result is empty.
         code, message = (getattr(call.result, name, "") for name in ("error_code", "error_msg"))

@@ -1,4 +1,4 @@
-"""The `navigator` node: from words to goal poses and grasps, and to a drive by Nav2."""
+"""The `navigator` node: from words to goal poses, grasps and plans, and to drives and tasks."""
 
 import math
 import os
@@ -16,6 +16,7 @@ from qsr.acting.grasps import find_grasps
 from qsr.acting.robot import Stance
 from qsr.errors import QsrError
 from qsr_ros import convert, grasp_messages, visuals
+from qsr_ros.chores import Chores
 from qsr_ros.costmaps import SolidsOutput
 from qsr_ros.errands import SHUTTING_DOWN, Errands, failure, read_request, result_fields
 from qsr_ros.nav2 import STOP_SECONDS
@@ -37,6 +38,7 @@ class NavigatorNode(QsrNode):
         self._handover = Handover(self)
         self._links = Links(self, self._handover)
         self._errands = Errands(self._links, self._handover, self._grounder)
+        self._chores = Chores(self._links, self._handover, self._grounder, self._errands)
         self._solids = SolidsOutput(self, self.settings.robot, self._links.costmap)
         self._workers = ThreadPoolExecutor(2)
         self._stopping = threading.Event()
@@ -56,7 +58,7 @@ class NavigatorNode(QsrNode):
         now = time.monotonic()
         self._stopping.set()
         self._give_up_at = min(self._give_up_at, now + STOP_SECONDS + 1)
-        still = self._errands.close() and not self._links.nav2.may_be_driving
+        still = self._errands.close() and not self._links.unconfirmed
         if (still or now > self._give_up_at) and self._handover.release():
             self._leave_at = min(self._leave_at, now + _LINGER)
         return now > self._leave_at

@@ -16,6 +16,8 @@ class Finding:
     ok: bool
     fix: str = ""
     """A sentence that says what to do about it."""
+    of_arm: bool = False
+    """It keeps the base from driving, but is as it should be while the arm carries out an order."""
 
     def __str__(self) -> str:
         return self.what if self.ok else f"{self.what} {self.fix}".strip()

@@ -21,6 +21,7 @@ from qsr_ros.nav2 import Nav2
 from qsr_ros.node import QsrNode
 from qsr_ros.readiness import complaints, make_state
 from qsr_ros.robot_pose import FRESH_SECONDS, RobotPose
+from qsr_ros.ros_arm import ArmLink
 from qsr_ros.threads import Handover
 from qsr_ros.waiting import Leash
 
@@ -41,19 +42,31 @@ class Links:
         self.state = make_state(node, handover)
         self.nav2 = Nav2(node, handover, settings, self.state)
         self.head = make_head(node, handover, settings)
+        self.arm = ArmLink(node, handover, settings.nav2_seconds, self.state)
         self.mapper = MapperWatch(node, node.map_folder)
+
+    @property
+    def unconfirmed(self) -> str:
+        """After a stop: a warning, if something may still be moving."""
+        if self.nav2.may_be_driving:
+            return "Nav2 has not confirmed the stop: the robot may still be moving."
+        return "The arm has not confirmed the stop: it may still be moving." * self.arm.may_be_moving
 
     def require_ready(self, leash: Leash) -> None:
         """Refuse an errand unless the robot is ready, and end it as soon as the robot no longer is."""
+        arm = self.arm
 
         def objection() -> Halt | None:
-            text = complaints(self.state.findings())
+            text = complaints([one for one in self.state.findings() if not (one.of_arm and arm.may_be_out)])
             return Halt(Code.NOT_READY, text) if text else None
 
+        arm.require_still(leash)
         # A node that has just started has not heard the driver yet.
         leash.wait(lambda: not objection(), self._heard_by - time.monotonic())
         leash.watch = objection
         leash.check()
+        if arm.doubt:
+            raise Halt(Code.ARM_FAILED, f"The arm's last order failed.{arm.doubt}")
 
 
 class RosRobot:

@@ -1,4 +1,4 @@
-"""The `sim` node: a simulated home with a robot in it, which stands in for the drivers and for Nav2."""
+"""The `sim` node: a simulated home with a robot in it, which stands in for the drivers, Nav2 and an arm."""
 
 import math
 import time
@@ -16,6 +16,7 @@ from qsr.sim.render import KINECT
 from qsr.sim.robot import SimulatedRobot
 from qsr_ros.node import QsrNode, every, run
 from qsr_ros.sim_actions import SimHead, SimNavigation
+from qsr_ros.sim_arm import SimArm
 from qsr_ros.sim_sensors import SimCamera, SimLaser, SimPoses
 from qsr_ros.topics import LATCHED
 
@@ -39,19 +40,21 @@ class SimNode(QsrNode):
         self._laser = SimLaser(self, body, self.settings.robot.costmap_topic if plans else None)
         self._head = SimHead(self, body, self.settings.robot)
         self._navigation = SimNavigation(self, body, self.settings.robot) if plans else None
+        self._arm = SimArm(self, body, self.settings.robot)
         simulated = self.get_parameter("use_sim_time").value
         self._ticks = self.create_publisher(Clock, "/clock", 10) if simulated else None
         self._collisions = self.create_publisher(UInt32, "sim/collisions", LATCHED)
         self._counted = -1
         self._command, self._commanded_at = (0.0, 0.0), -math.inf
         self.create_subscription(Twist, "cmd_vel", self._on_velocity, 1)
-        self._stepped_at = time.monotonic()
+        self._stepped_at, self._elapsed = time.monotonic(), 0.0
+        """The body's own time leaps with each order to the arm, which would make TF look stale."""
         every(self, _TICK, self._step)
         things = sorted({thing.label for thing in home.objects})
         self.get_logger().info(f"home {home.seed} has: {', '.join(things)}")
 
     def finish(self) -> bool:
-        return self._camera.close()
+        return all([self._camera.close(), self._arm.close()])
 
     def _typed(self, name: str, default: Any) -> Any:
         if type(value := self.parameter(name, default)) is not type(default):
@@ -70,8 +73,10 @@ class SimNode(QsrNode):
         else:
             unharmed = body.step(seconds)
         self._head.step(seconds)
+        self._arm.step()
+        self._elapsed += seconds
         # A stamp of zero would mean "the latest" to TF.
-        stamp = (Time(seconds=1 + body.time) if self._ticks else self.get_clock().now()).to_msg()
+        stamp = (Time(seconds=1 + self._elapsed) if self._ticks else self.get_clock().now()).to_msg()
         if self._ticks:
             self._ticks.publish(Clock(clock=stamp))
         self._poses.publish(stamp, seconds)

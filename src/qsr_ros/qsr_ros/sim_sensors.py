@@ -61,13 +61,14 @@ class SimCamera:
         self._thread = ThreadPoolExecutor(1)
         self._job: Job[None] | None = None
         self._due = 0.0 if rate else math.inf
-        self._rendered: tuple[bytes, Rgbd] | None = None
+        self._rendered: tuple[object, Rgbd] | None = None
 
     def publish(self, stamp: Any) -> None:
         body = self._body
         if body.time >= self._due and self._is_idle() and self._publishers[DEPTH].get_subscription_count():
             self._due = body.time + self._period
-            self._job = self._thread.submit(self._send, body.frame(), body.camera_to_world.tobytes(), stamp)
+            view = body.camera_to_world.tobytes(), body.home
+            self._job = self._thread.submit(self._send, body.frame(), view, stamp)
 
     def close(self) -> bool:
         self._due = math.inf
@@ -77,7 +78,7 @@ class SimCamera:
         """Raises what the thread raised."""
         return self._job is None or (self._job.done() and self._job.result() is None)
 
-    def _send(self, frame: Frame, view: bytes, stamp: Any) -> None:
+    def _send(self, frame: Frame, view: object, stamp: Any) -> None:
         if self._rendered is None or self._rendered[0] != view:
             self._rendered = view, frame.load()
         rgbd = self._rendered[1]

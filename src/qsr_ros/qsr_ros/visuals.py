@@ -29,13 +29,13 @@ def markers(scene: SceneMap, header: Header) -> MarkerArray:
     drawn = [Marker(header=header, action=Marker.DELETEALL)]
     up = np.array(scene.up) / np.linalg.norm(scene.up)
     for number, item in enumerate(scene):
-        box = _box(item, 0, header=header, ns="boxes", id=number, color=_color(item.color or _BLUE, 0.4))
-        top = float((corners((0, 0, 0), xyz(box.scale), item.orientation) @ up).max())
+        cube = box(item, 0, header=header, ns="boxes", id=number, color=_color(item.color or _BLUE, 0.4))
+        top = float((corners((0, 0, 0), xyz(cube.scale), item.orientation) @ up).max())
         label = Marker(header=header, ns="labels", id=number, type=Marker.TEXT_VIEW_FACING)
         label.text, label.scale.z = f"{item.label} #{item.id}", _TEXT_HEIGHT
         label.pose.position = point(item.center + up * (top + _TEXT_HEIGHT))
         label.color = ColorRGBA(r=1.0, g=1.0, b=1.0, a=1.0)
-        drawn += [box, label]
+        drawn += [cube, label]
     return MarkerArray(markers=drawn)
 
 
@@ -53,7 +53,7 @@ def plan(
     header, color = Header(frame_id=frame), _color(_GREEN if sure else _AMBER, 0.7)
     common = {"header": header, "color": color, "lifetime": Duration(seconds=seconds).to_msg()}
     drawn = [Marker(header=header, action=Marker.DELETEALL)]
-    drawn += [_box(item, 0.04, ns="answer", id=n, **common) for n, item in enumerate(answer) if item]
+    drawn += [box(item, 0.04, ns="answer", id=n, **common) for n, item in enumerate(answer) if item]
     if goal is not None:
         pose, scale = pose_message(goal, z), vector((0.5, 0.08, 0.08))
         drawn.append(Marker(ns="goal", type=Marker.ARROW, pose=pose, scale=scale, **common))
@@ -63,7 +63,7 @@ def plan(
     return MarkerArray(markers=drawn)
 
 
-def _box(item: SceneObject, margin: float, **fields: object) -> Marker:
+def box(item: SceneObject, margin: float, **fields: object) -> Marker:
     size = np.maximum(item.size or (0, 0, 0), _LEAST_SIDE) + margin
     pose = Pose(position=point(item.center), orientation=quaternion(item.orientation))
     return Marker(type=Marker.CUBE, scale=vector(size), pose=pose, **fields)
