@@ -123,18 +123,18 @@ def test_a_format_1_map_takes_views_and_captions(tmp_path):
         assert store.scene.get(1).description == "Chipped my mug."
 
 
-def test_the_command_counts_failures_and_resumes(tmp_path, qsr_command):
+def test_the_command_counts_failures_and_resumes(tmp_path, qsr_main):
     path = make_map(tmp_path / "map", ["plain"] * 3)
     with LlmServer(*[says("A striped pillow.")] * 3, raw({}, 500)) as server:
-        first = qsr_command("describe", path, "--llm-url", server.url, "--json")
-        second = qsr_command("describe", path, "--llm-url", server.url)
+        first = qsr_main("describe", path, "--llm-url", server.url, "--json")
+        second = qsr_main("describe", path, "--llm-url", server.url)
         picture = server.requests[0]["body"]["messages"][0]["content"][0]["image_url"]["url"]
     assert picture.startswith("data:image/jpeg;base64,/9j/")
     report = json.loads(first.stdout)
     assert (report["objects"], report["failures"], report["remaining"]) == (1, 6, 2)
     assert second.returncode == 1 and "nothing was described" in second.stderr and "HTTP 500" in second.stderr
     with LlmServer(says("A striped pillow.")) as server:
-        assert "changed 2; 0 remain" in qsr_command("describe", path, "--llm-url", server.url).stdout
-        assert "changed 0; 0 remain" in qsr_command("describe", path, "--llm-url", server.url).stdout
+        assert "changed 2; 0 remain" in qsr_main("describe", path, "--llm-url", server.url).stdout
+        assert "changed 0; 0 remain" in qsr_main("describe", path, "--llm-url", server.url).stdout
         assert len(server.requests) == 6
     assert qsr.Grounder().ask(qsr.open_map(path), "a striped pillow").text.count("could not check") == 0

@@ -15,7 +15,7 @@ VISITS = {
 
 
 @pytest.fixture(scope="module")
-def evaluate(qsr_command, tmp_path_factory):
+def evaluate(qsr_main, tmp_path_factory):
     folder = tmp_path_factory.mktemp("visits")
     for name, places in VISITS.items():
         boxes = [
@@ -23,7 +23,7 @@ def evaluate(qsr_command, tmp_path_factory):
         ]
         (folder / f"{name}.json").write_text(json.dumps({"objects": boxes}))
         import_map(folder / f"{name}.json", folder / name)
-    return lambda arguments: qsr_command("eval", "changes", *arguments.split(), cwd=folder)
+    return lambda arguments: qsr_main("eval", "changes", *arguments.split(), cwd=folder)
 
 
 def test_each_count_and_rate_on_a_worked_example(evaluate):

@@ -53,7 +53,7 @@ def test_bad_requests_are_explained(tmp_path, name, highlight, message):
         draw_top_down(SceneMap(), tmp_path / name, highlight=highlight)
 
 
-def test_the_command_draws_walls_and_floor(qsr_command, tmp_path):
+def test_the_command_draws_walls_and_floor(qsr_main, tmp_path):
     floor = np.mgrid[0:3:0.05, 0:2:0.05, 0:1].reshape(3, -1).T + 0.025
     with MapStore.create(tmp_path / "map") as store:
         store.start_run("test")
@@ -64,5 +64,5 @@ def test_the_command_draws_walls_and_floor(qsr_command, tmp_path):
             structure={("floor", (0, 0, 0)): floor, ("wall", (0, 0, 0)): floor[floor[:, 1] > 1.95]},
         )
     picture = tmp_path / "map.png"
-    assert qsr_command("draw", tmp_path / "map", "-o", picture).returncode == 0
+    assert qsr_main("draw", tmp_path / "map", "-o", picture).returncode == 0
     assert np.median(pixels_of(picture, WALL)[:, 0]) < np.median(pixels_of(picture, FLOOR)[:, 0]) - 300

@@ -229,13 +229,13 @@ def test_a_bad_nav_map_is_refused_with_the_cause(tmp_path, fields, message):
         qsr.read_nav_map(write_nav_map(tmp_path, np.zeros((2, 2), np.uint8), **fields))
 
 
-def test_the_command_prints_a_pose_and_draws_the_plan(tmp_path, qsr_command):
+def test_the_command_prints_a_pose_and_draws_the_plan(tmp_path, qsr_main):
     nav_map = write_nav_map(tmp_path, np.where(two_rooms().cells[::-1], 0, 254).astype(np.uint8))
     (tmp_path / "things.json").write_text(json.dumps({"objects": [thing("m", "mug", (6, 1, 0.5))]}))
-    assert qsr_command("import", tmp_path / "things.json", "-o", tmp_path / "map").returncode == 0
+    assert qsr_main("import", tmp_path / "things.json", "-o", tmp_path / "map").returncode == 0
 
     def ask(text, *more):
-        return qsr_command("goal", tmp_path / "map", text, "--nav-map", nav_map, "--start", 1, 1, -1.5, *more)
+        return qsr_main("goal", tmp_path / "map", text, "--nav-map", nav_map, "--start", 1, 1, -1.5, *more)
 
     goal = json.loads(ask("the mug", "--robot", "spot", "--json", "--draw", tmp_path / "plan.png").stdout)
     assert (goal["status"], goal["id"]) == ("found", "m")

@@ -37,8 +37,8 @@ def write(folder, scenes=SCENES, queries=QUESTIONS):
     return folder
 
 
-def test_the_command_gives_the_rates_and_the_errors(qsr_command, tmp_path):
-    run = qsr_command("eval", "grounding", write(tmp_path), "--json", "--errors", tmp_path / "errors")
+def test_the_command_gives_the_rates_and_the_errors(qsr_main, tmp_path):
+    run = qsr_main("eval", "grounding", write(tmp_path), "--json", "--errors", tmp_path / "errors")
     scores = json.loads(run.stdout)
     expected = {
         "scenes": 2,
@@ -54,12 +54,12 @@ def test_the_command_gives_the_rates_and_the_errors(qsr_command, tmp_path):
     assert {tag: rates["accuracy"] for tag, rates in scores["tags"].items()} == {"plain": 0.5, "test": 1}
     errors = map(json.loads, (tmp_path / "errors").read_text().splitlines())
     assert [(e["line"], e["right"]) for e in errors] == [(2, False), (3, True), (4, False), (6, False)]
-    assert "100.0%" in qsr_command("eval", "grounding", tmp_path, "--split", "train").stdout
+    assert "100.0%" in qsr_main("eval", "grounding", tmp_path, "--split", "train").stdout
 
 
-def test_the_failures_of_an_llm_are_counted(qsr_command, tmp_path):
+def test_the_failures_of_an_llm_are_counted(qsr_main, tmp_path):
     with LlmServer(says({"ask": "which", "target": {"name": "mug"}}), says("pardon?")) as server:
-        run = qsr_command("eval", "grounding", write(tmp_path), "--json", "--llm-url", server.url)
+        run = qsr_main("eval", "grounding", write(tmp_path), "--json", "--llm-url", server.url)
     assert json.loads(run.stdout)["llm_failures"] == 5
 
 

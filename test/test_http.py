@@ -82,7 +82,7 @@ def updates_of(response):
     return (json.loads(line[5:]) for line in response.iter_lines() if line.startswith("data:"))
 
 
-def test_the_command_answers_as_qsr_query_does_and_stops_with_a_stream_open(home, qsr_command, monkeypatch):
+def test_the_command_answers_as_qsr_query_does_and_stops_with_a_stream_open(home, qsr_main, monkeypatch):
     monkeypatch.setenv("QSR_SERVE_TOKEN", token := "0123456789abcdef")
     command = [Path(sys.executable).with_name("qsr"), "serve", home, "--port", "0", "--read-only"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
@@ -103,7 +103,7 @@ def test_the_command_answers_as_qsr_query_does_and_stops_with_a_stream_open(home
                     updates.close()
         finally:
             server.kill()
-    typed = qsr_command("query", home, "the nearest mug", "--viewpoint", 5, 2, 0, "--json")
+    typed = qsr_main("query", home, "the nearest mug", "--viewpoint", 5, 2, 0, "--json")
     assert answer == json.loads(typed.stdout)
     assert answer["matches"][0]["id"] == 3
 

@@ -110,12 +110,12 @@ def test_the_map_goes_in_as_a_bounded_amount_of_data():
 @pytest.mark.parametrize(
     ("mode", "reply"), [("program", which(mug("nearest", {"name": "sink"}))), ("choose", {"ids": ["b"]})]
 )
-def test_the_command_asks_the_llm(qsr_command, tmp_path, mode, reply):
+def test_the_command_asks_the_llm(qsr_main, tmp_path, mode, reply):
     (tmp_path / "objects.json").write_text(json.dumps(OBJECTS))
-    qsr_command("import", tmp_path / "objects.json", "-o", tmp_path / "map")
+    qsr_main("import", tmp_path / "objects.json", "-o", tmp_path / "map")
     with LlmServer(says(reply)) as server:
         flags = ["--llm-url", server.url, "--llm-model", "small", "--llm-mode", mode, "--json"]
-        answer = json.loads(qsr_command("query", tmp_path / "map", "the mug", *flags).stdout)
+        answer = json.loads(qsr_main("query", tmp_path / "map", "the mug", *flags).stdout)
     assert (answer["status"], answer["matches"][0]["id"]) == ("found", "b")
     assert server.requests[0]["body"]["model"] == "small"
 

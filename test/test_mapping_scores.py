@@ -93,10 +93,10 @@ def test_bad_truth_is_explained(tmp_path, text, message):
         load_truth(tmp_path)
 
 
-def test_the_command_gives_the_truth_full_marks(qsr_command, tmp_path):
+def test_the_command_gives_the_truth_full_marks(qsr_main, tmp_path):
     (tmp_path / "truth.json").write_text(json.dumps({"objects": [box(1, "chair", 0), box(2, "armchair", 2)]}))
     import_map(tmp_path / "truth.json", tmp_path / "map")
-    scores = json.loads(qsr_command("eval", "mapping", tmp_path / "map", tmp_path, "--json").stdout)
+    scores = json.loads(qsr_main("eval", "mapping", tmp_path / "map", tmp_path, "--json").stdout)
     assert [scores[key] for key in ("found", "precision", "retrieval", "duplicates", "spurious")] == [
         1,
         1,

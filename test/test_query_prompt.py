@@ -99,9 +99,9 @@ def test_a_terminal_gets_numbered_choices_and_a_clean_exit(store, tmp_path, leav
 
 
 @pytest.mark.parametrize(("heading", "id"), [(0, 7), (-math.pi, 8)])
-def test_the_heading_decides_left_and_right(store, tmp_path, qsr_command, heading, id):
+def test_the_heading_decides_left_and_right(store, tmp_path, qsr_main, heading, id):
     flags = ["--viewpoint", 0, 0, 0, "--heading", heading, "--json"]
-    status, ids = summary(qsr_command("query", tmp_path, "the mug on my left", *flags).stdout)
+    status, ids = summary(qsr_main("query", tmp_path, "the mug on my left", *flags).stdout)
     assert (status, ids[0]) == ("found", id)
 
 
@@ -114,6 +114,6 @@ def test_the_heading_decides_left_and_right(store, tmp_path, qsr_command, headin
         (["--settings", "missing.yaml"], "missing.yaml"),
     ],
 )
-def test_a_bad_flag_gives_one_message(store, tmp_path, qsr_command, flags, cause):
-    run = qsr_command("query", tmp_path, "a mug", *flags)
+def test_a_bad_flag_gives_one_message(store, tmp_path, qsr_main, flags, cause):
+    run = qsr_main("query", tmp_path, "a mug", *flags)
     assert run.returncode == 1 and cause in run.stderr and len(run.stderr.splitlines()) == 1

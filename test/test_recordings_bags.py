@@ -171,23 +171,23 @@ def test_unusable_bags_are_refused_with_their_cause(tmp_path, stream, settings, 
         opened(tmp_path, stream, **settings)
 
 
-def test_check_command(tmp_path, qsr_command):
-    good = qsr_command(
+def test_check_command(tmp_path, qsr_main):
+    good = qsr_main(
         "check", write(tmp_path, "mcap"), "--intrinsics", 130, 130, 79.5, 59.5, "--up", "-y", "--json"
     )
     report = json.loads(good.stdout)
     assert (good.returncode, report["ok"], report["frames"], report["up"]) == (0, True, 12, [0, -1, 0])
 
-    scaled = qsr_command("check", tmp_path / "run", "--depth-scale", 1)
+    scaled = qsr_main("check", tmp_path / "run", "--depth-scale", 1)
     assert scaled.returncode == 1
     assert COLOR in scaled.stdout
     assert "depth scale" in scaled.stderr
 
-    lacking = qsr_command("check", ROS.write(tmp_path / "lacking", IMAGES), "--json")
+    lacking = qsr_main("check", ROS.write(tmp_path / "lacking", IMAGES), "--json")
     assert lacking.returncode == 1
     assert "ros2 bag record" in json.loads(lacking.stdout)["problems"][0]
 
-    mistyped = qsr_command("check", tmp_path / "run", "--up", "sky")
+    mistyped = qsr_main("check", tmp_path / "run", "--up", "sky")
     assert (mistyped.returncode, mistyped.stderr.count("\n")) == (1, 1)
 
 

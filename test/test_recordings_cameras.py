@@ -41,11 +41,11 @@ def sources(recording):
     return Counter(frame.source for frame in recording)
 
 
-def test_five_grey_cameras_are_interleaved_and_checked_each_against_itself(tmp_path, qsr_command):
+def test_five_grey_cameras_are_interleaved_and_checked_each_against_itself(tmp_path, qsr_main):
     recording = opened(tmp_path, [entry for name in YAWS for entry in camera(name)])
     assert sources(recording) == dict.fromkeys(YAWS, len(TIMES))
     assert [frame.source for frame in recording] == list(YAWS) * len(TIMES)
-    report = json.loads(qsr_command("check", recording.path, "--json").stdout)
+    report = json.loads(qsr_main("check", recording.path, "--json").stdout)
     assert (report["ok"], report["warnings"], report["up"]) == (True, [], [0, 0, 1])
     assert all(report["cameras"][name]["view_agreement"] > 0.9 for name in YAWS)
 

@@ -157,11 +157,11 @@ def test_a_missing_ray_caster_names_the_extra(home, monkeypatch):
         Renderer(home)
 
 
-def test_the_command_writes_a_recording_and_never_overwrites(qsr_command, tmp_path):
+def test_the_command_writes_a_recording_and_never_overwrites(qsr_main, tmp_path):
     folder = tmp_path / "home"
-    assert qsr_command("simulate", "-o", folder, "--seed", 5, "--rooms", 1).returncode == 0
+    assert qsr_main("simulate", "-o", folder, "--seed", 5, "--rooms", 1).returncode == 0
     truth = (folder / "truth.json").read_text()
     assert "sofa" in truth and Image.open(folder / "color/63.jpg").size == (640, 480)
-    again = qsr_command("simulate", "-o", folder, "--rooms", 1)
+    again = qsr_main("simulate", "-o", folder, "--rooms", 1)
     assert again.returncode == 1 and "already exists" in again.stderr and "Traceback" not in again.stderr
     assert (folder / "truth.json").read_text() == truth

@@ -94,11 +94,9 @@ def test_a_browsers_recording_gets_the_typed_answer(post, map_file):
     assert (reply, reply["matches"][0]["id"]) == (typed.to_dict(), 2)
 
 
-def test_the_command_shows_what_it_heard(qsr_command, map_file, tmp_path):
+def test_the_command_shows_what_it_heard(qsr_main, map_file, tmp_path):
     (tmp_path / "question.wav").write_bytes(say("Where is the refrigerator?"))
-    heard, answer, *_ = qsr_command(
-        "query", map_file, "--audio", tmp_path / "question.wav"
-    ).stdout.splitlines()
+    heard, answer, *_ = qsr_main("query", map_file, "--audio", tmp_path / "question.wav").stdout.splitlines()
     assert heard.lower().startswith("heard: where is the refrigerator")
     assert answer.startswith("found:")
 

@@ -69,8 +69,8 @@ def test_an_interrupted_run_ends_as_an_unbroken_one_does(tiny, dataset, tmp_path
     assert len(steps) == 3 and resumed.losses == pytest.approx(whole.losses, rel=0.02)
 
 
-def test_the_command_writes_a_model_that_one_setting_loads(qsr_command, tiny, dataset, tmp_path):
-    done = qsr_command("train", "scenelm", dataset, "-o", tmp_path, "--model", tiny, "--steps", 2, "--json")
+def test_the_command_writes_a_model_that_one_setting_loads(qsr_main, tiny, dataset, tmp_path):
+    done = qsr_main("train", "scenelm", dataset, "-o", tmp_path, "--model", tiny, "--steps", 2, "--json")
     assert json.loads(done.stdout)["steps"] == 2 and (tmp_path / "loss.png").is_file()
     # It has learnt next to nothing, so only the schema can make its reply valid and end it.
     vlm, picture = LocalVlm(str(tmp_path), ModelSettings(), 300), np.zeros((48, 64, 3), np.uint8)

@@ -123,9 +123,9 @@ def test_a_phones_photo_is_turned_upright_and_reduced():
     assert read_photo(file.getvalue()).shape == (704, 352, 3)
 
 
-def test_the_command_takes_a_photo(path, tmp_path, qsr_command):
+def test_the_command_takes_a_photo(path, tmp_path, qsr_main):
     (photo := tmp_path / "it.jpg").write_bytes(as_jpeg(pillow("checks", -6)))
-    answer = json.loads(qsr_command("query", path, "--photo", photo, "--json", "--among", 1, 2, 4).stdout)
+    answer = json.loads(qsr_main("query", path, "--photo", photo, "--json", "--among", 1, 2, 4).stdout)
     assert (answer["status"], answer["matches"][0]["id"]) == ("found", 4)
 
 

@@ -115,11 +115,11 @@ def test_inputs_are_never_overwritten(own, tmp_path):
         check_outputs([own], [], replace=False)
 
 
-def test_the_command(qsr_command, own, tmp_path):
+def test_the_command(qsr_main, own, tmp_path):
     (source := tmp_path / "objects.json").write_text(json.dumps({"objects": OBJECTS}))
-    qsr_command("import", source, "-o", tmp_path / "map")
+    qsr_main("import", source, "-o", tmp_path / "map")
     outputs = ["-o", tmp_path / "a.ply", "-o", tmp_path / "a.csv"]
-    done = qsr_command("export", tmp_path / "map", "--cloud", own, *outputs, "--json")
+    done = qsr_main("export", tmp_path / "map", "--cloud", own, *outputs, "--json")
     assert json.loads(done.stdout)["points"] == 3
-    refused = qsr_command("export", tmp_path / "map", "--cloud", own, "-o", own, "--force")
+    refused = qsr_main("export", tmp_path / "map", "--cloud", own, "-o", own, "--force")
     assert refused.returncode == 1 and refused.stderr.count("\n") == 1
