@@ -10,7 +10,8 @@ from typer.testing import CliRunner
 
 import qsr
 from qsr.acting.goals import Request
-from qsr.acting.hand import hand_corners, holds
+from qsr.acting.hand import hand_corners
+from qsr.acting.holds import holds
 from qsr.acting.reach import OutOfReach, arm_terrain, base_poses, reaches
 from qsr.acting.shapes import shape_of
 from qsr.acting.solids import Solids

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from qsr.acting.goals import Request, checked_start, ground
-from qsr.acting.hand import Hold, Side, holds
+from qsr.acting.hand import Side
+from qsr.acting.holds import Hold, holds
 from qsr.acting.reach import OutOfReach, Reach, every_base_pose, reaches_hand, wrist_turn
 from qsr.acting.robot import Code, Halt, Stance
 from qsr.acting.settings import RobotSettings

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import cv2
@@ -32,6 +32,7 @@ _FLAT = 0.045
 """The voxels of one level top lie up to this far apart in height."""
 _INSIDE, _LARGEST_HOLE = 0.07, 0.1
 _ROOM = 0.015
+_MOST_HIDDEN = 0.15
 _AROUND = 0.6
 
 
@@ -94,6 +95,7 @@ def find_release(
     planned = np.asarray(bottom_center, float)
     if support is not None and support not in site.objects:
         return None
+    carried = _on_its_support(site, carried)
     if into and support is not None:
         spots = list(_over(site, carried, support))
     else:
@@ -111,6 +113,16 @@ def find_release(
                 motion[2, 3] += spot.rest - spot.foot[2]
                 return Release(Order(Verb.PLACE, hand, carried.opening, carried.width), motion)
     return None
+
+
+def _on_its_support(site: Site, carried: Carried) -> Carried:
+    """A thing whose lowest part was hidden reaches down to what it stood on."""
+    others = (points for id, points in site.surfaces.of_object.items() if id != carried.id)
+    x, y, z = (np.vstack([site.surfaces.floor, *others]) - carried.foot).T
+    heights = z[(np.hypot(x, y) < 0.2) & (z > -_MOST_HIDDEN) & (z < 0.03)]
+    if len(heights) < 8 or (level := float(np.quantile(heights, 0.7))) > -0.03:
+        return carried
+    return replace(carried, foot=carried.foot + np.array([0, 0, level]))
 
 
 def _on(site: Site, planned: Floats, support: ObjectId | None, within: float) -> Iterator[_Spot]:

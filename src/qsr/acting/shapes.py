@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial import KDTree
 
+from qsr.acting.rounds import Round, fit_round
 from qsr.acting.solids import is_place
 from qsr.geometry.arrays import Floats
 from qsr.geometry.boxes import hull, inside
+from qsr.geometry.cells import one_per_cell
 from qsr.geometry.poses import make_pose, transform
 from qsr.scene.extents import object_corners
 from qsr.scene.records import SceneObject
@@ -17,7 +19,10 @@ _FEWEST_POINTS = 12
 _AROUND = 0.5
 _SUPPORT = 0.03
 """The voxels of what an object stands on may seem to rise this far above its bottom."""
-_ERROR, _BOX_ERROR = 0.015, 0.004
+_ERROR, _ROUND_ERROR, _BOX_ERROR = 0.015, 0.008, 0.004
+_HEADROOM = 0.025
+_LARGEST_GUESSED = 0.6
+"""A hand keeps off the far sides of neighbours up to this size."""
 _BOX_STEP = 0.015
 # How far a surface may lie from the points that stand for it.
 _OF_BOX, _OF_OBJECT, _OF_STRUCTURE = 0.011, 0.02, 0.035
@@ -38,28 +43,44 @@ class Shape:
     """All that is near, and higher than its bottom."""
     radii: Floats
     """How far a hand must keep from each of `others`."""
-
-    @property
-    def points(self) -> Floats:
-        return np.vstack([self.seen, self.unseen])
+    points: Floats
+    """The best guess at its whole surface."""
+    round: Round | None = None
+    is_open: bool = False
+    """Whether it is round, and the camera has looked down into it."""
+    headroom: float = 0.0
+    """How much higher it may be than its points: a mapper may miss a cap or a knob."""
 
 
 def shape_of(item: SceneObject, items: list[SceneObject], surfaces: Surfaces) -> Shape:
     """From its points, or its box if it has too few."""
     seen = _without_strays(surfaces.of_object.get(item.id, np.empty((0, 3))))
-    if _is_well_seen(item, seen):
+    if turned := fit_round(seen) if len(seen) >= _FEWEST_POINTS else None:
+        unseen, error = turned.surface(), _ROUND_ERROR
+        points = np.vstack([unseen, seen[turned.beyond(seen) > _ERROR]])
+    elif _is_well_seen(item, seen):
         unseen, error = _far_side(seen, surfaces.track), _ERROR
+        points = np.vstack([seen, unseen])
     else:
-        seen, unseen = _box_faces(item, np.array(item.center), np.inf), np.empty((0, 3))
-        error = _ERROR if item.id in surfaces.of_object else _BOX_ERROR
-    window = hull(seen, _AROUND)
-    bottom = float(np.quantile(seen[:, 2], 0.03))
+        points = seen = _box_faces(item, np.array(item.center), np.inf)
+        unseen, error = np.empty((0, 3)), _ERROR if item.id in surfaces.of_object else _BOX_ERROR
+    bottom, window = float(np.sort(seen[:, 2])[1]), hull(points, _AROUND)
     window[0, 2] = bottom + _SUPPORT
+    clutter = surfaces.clutter[inside(surfaces.clutter, window[None])[:, 0]]
+    # Clutter that hugs the object is its own edge, and the lowest is its support, in coarser voxels.
+    apart = (KDTree(points).query(clutter)[0] > 0.05) & (clutter[:, 2] > bottom + 1.5 * _SUPPORT)
     others = [other for other in items if other.id != item.id]
-    # Clutter that hugs the object is its own edge.
-    apart = KDTree(seen).query(surfaces.clutter, distance_upper_bound=0.06)[0] > 0.05
-    near = points_within(window, others, replace(surfaces, clutter=surfaces.clutter[apart]))
-    return Shape(seen, unseen, bottom, error, *near)
+    near = points_within(window, others, replace(surfaces, clutter=clutter[apart]))
+    is_open = turned is not None and _is_open(turned, seen, surfaces.track)
+    headroom = _HEADROOM * (item.id in surfaces.of_object)
+    return Shape(seen, unseen, bottom, error, *near, points, turned, is_open, headroom)
+
+
+def _is_open(turned: Round, seen: Floats, cameras: Floats) -> bool:
+    top, radius = turned.heights[-1], turned.radii[-1]
+    lid = (seen[:, 2] > top - 0.035) & (np.linalg.norm(seen[:, :2] - turned.axis, axis=1) < radius / 2)
+    is_above = cameras[:, 2] - top > 0.15 * np.linalg.norm(cameras[:, :2] - turned.axis, axis=1)
+    return bool(radius > 0.035 and lid.sum() < 2 and is_above.any())
 
 
 def points_within(window: Floats, items: list[SceneObject], surfaces: Surfaces) -> tuple[Floats, Floats]:
@@ -67,7 +88,10 @@ def points_within(window: Floats, items: list[SceneObject], surfaces: Surfaces) 
     groups = [(surfaces.clutter, _OF_STRUCTURE), (surfaces.wall, _OF_STRUCTURE)]
     for other in _meeting(window, items):
         if other.id in surfaces.of_object:
-            groups.append((surfaces.of_object[other.id], _OF_OBJECT))
+            seen = surfaces.of_object[other.id]
+            groups.append((seen, _OF_OBJECT))
+            if len(seen) >= _FEWEST_POINTS and np.ptp(seen, axis=0).max() < _LARGEST_GUESSED:
+                groups.append((_unseen(_without_strays(seen), surfaces.track), _OF_OBJECT))
         else:
             faces = _box_faces(other, window.mean(axis=0), float(np.linalg.norm(window[1] - window[0])) / 2)
             groups.append((faces, _OF_BOX if other.size else 3 * _OF_OBJECT))
@@ -125,6 +149,12 @@ def _without_strays(points: Floats) -> Floats:
         return points
     gaps = KDTree(points).query(points, 4)[0][:, -1]
     return np.compress(gaps <= 1.8 * np.median(gaps), points, axis=0)
+
+
+def _unseen(seen: Floats, cameras: Floats) -> Floats:
+    turned = fit_round(seen)
+    points = turned.surface() if turned else _far_side(seen, cameras)
+    return points[one_per_cell(points, _OF_OBJECT)]
 
 
 def _far_side(seen: Floats, cameras: Floats) -> Floats:

@@ -144,7 +144,7 @@ def _touched(local: Mesh, boxes: Floats) -> int | None:
 def _gives_way(own: Mesh, boxes: Floats) -> bool:
     """Whether the hand would clear the thing if it were off by no more than its compliance."""
     ways = np.vstack([np.eye(3)[1:], -np.eye(3)])
-    nudges = _COMPLIANCE * np.vstack([ways / 2, ways])
+    nudges = _COMPLIANCE * np.vstack([share * ways for share in (0.25, 0.5, 0.75, 1)])
     return any(_touched(own, _swept(boxes) + nudge) is None for nudge in nudges)
 
 
