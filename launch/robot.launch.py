@@ -106,6 +106,9 @@ def nodes(context):
         )
         for name in ("mapper", "grounding", "navigator")
     ]
+    # A profile or a settings file of the user's own may name a driver too, which only the node can tell.
+    if not simulated and (given["settings"] or given["robot"].casefold() not in ("", "generic")):
+        started.append(Node(package="qsr_ros", executable="arm", parameters=[parameters | clock], **common))
     if simulated:
         home = {name: LaunchConfiguration(name) for name in SIM_PARAMETERS}
         started.append(

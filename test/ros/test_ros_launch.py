@@ -44,7 +44,7 @@ def test_launch_arguments_reach_the_nodes_and_overrule_the_settings_file(player,
     finally:
         os.killpg(launch.pid, signal.SIGINT)
         print(log := launch.communicate(timeout=60)[0])
-    assert log.count("process has finished cleanly") == 3
+    assert log.count("process has finished cleanly") == 4
 
 
 def test_the_simulated_robot_is_launched_with_a_map_of_its_own(player):

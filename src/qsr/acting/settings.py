@@ -83,6 +83,15 @@ class RobotSettings(BaseModel):
     palm_size: tuple[float, float] = Field((0.1, 0.07), description="Across the fingers, and the other way.")
     payload: float = Field(2.0, ge=0, description="The most that it lifts, in kilograms.")
     push_limit: float = Field(15.0, ge=0, description="The most that it pushes or drags, in kilograms.")
+    touch_load: float = Field(
+        20.0,
+        gt=0,
+        description="The change of load that is a touch: newtons, or on Stretch wrist effort in %.",
+    )
+    grip_effort: float = Field(
+        5.0, gt=0, le=100, description="Stretch's gripper holds something above it, in %."
+    )
+    give_seconds: float = Field(20.0, gt=0, le=120, description="How long it holds a thing out to a person.")
 
     @field_validator("arm_reach", "arm_heights")
     @classmethod

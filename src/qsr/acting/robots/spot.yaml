@@ -18,8 +18,8 @@ robot:
   tilt_range: [-0.65, -0.05]
   resting_tilt: -0.35
   sweep_tilts: [-0.35, -0.05]
-  # From the SDK's arm specifications: 984 mm long, 1.8 m high, a gripper 90 mm deep, 5 kg held at half
-  # a metre and 25 kg dragged. The reach leaves the elbow bent. The other lengths are estimates.
+  # From the SDK's arm specifications: 984 mm long, 1.8 m high, a gripper 90 mm deep and 5 kg held at
+  # half a metre. The reach leaves the elbow bent. The other lengths are estimates.
   arm_reach: [0.6, 1.22]
   arm_heights: [0.0, 1.6]
   shoulder_height: 0.7
@@ -30,4 +30,4 @@ robot:
   finger_size: [0.025, 0.06]
   palm_size: [0.12, 0.11]
   payload: 5.0
-  push_limit: 25.0
+  push_limit: 0.0  # it could drag 25 kg, but QSR's adapter does not walk it with a load

@@ -1,0 +1,2 @@
+int32 OVERRIDE_UNKNOWN=0
+int32 value
