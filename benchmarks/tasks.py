@@ -25,13 +25,14 @@ from qsr.acting.robot import Code
 from qsr.acting.simulated import MappingRobot
 from qsr.acting.simulated_arm import SimulatedArm
 from qsr.acting.tasks.running import Chore
-from qsr.geometry.boxes import iou
+from qsr.geometry.boxes import hull, iou
 from qsr.geometry.grids import FREE, Pose2
 from qsr.mapping.fusion import FusionUpdater
 from qsr.mapping.nearby import place_of
 from qsr.models.detector import Detector
 from qsr.models.embedder import Embedder
 from qsr.models.settings import ModelSettings
+from qsr.scene.vocabulary import load_vocabulary
 from qsr.sim.home import make_home
 from qsr.sim.recording import SimulatedRecording
 from qsr.sim.robot import SimulatedRobot
@@ -56,10 +57,13 @@ def mapped(home, folder):
 
 def answers(scene, home, ids):
     """The map's objects that the asker would point to, when asked which one."""
-    items = list(scene)
-    places = np.array([thing.bounds + [[-0.05], [0.05]] for thing in home.objects if thing.id in ids])
-    overlaps = iou(places, np.array([place_of(item) for item in items]))
-    return [items[row.argmax()].id for row in overlaps if row.max() > 0.1]
+    items, is_a = list(scene), load_vocabulary().is_a
+    places, chosen = np.array([place_of(item) for item in items]), []
+    for thing in (thing for thing in home.objects if thing.id in ids):
+        overlaps = iou(hull(thing.bounds, 0.05)[None], places)[0]
+        named = [is_a(item.label, thing.label) for item in items]
+        chosen += [items[((overlaps > 0.1) * (overlaps + named)).argmax()].id] * bool(overlaps.max() > 0.1)
+    return chosen
 
 
 def disturbed(home, thing, rng, robot_at):
@@ -119,7 +123,9 @@ def run_task(home, stored, task, rng, moves):
     with tempfile.TemporaryDirectory() as scratch:
         folder = shutil.copytree(stored, Path(scratch, "map"))
         with qsr.Mapper(folder, resume=True, updater=updater()) as mapper:
-            chore = Chore(mapper.store, MappingRobot(body, mapper, ROBOT), arm, ROBOT, GROUNDER, on_progress)
+            chore = Chore(
+                mapper.store, MappingRobot(body, mapper, ROBOT, 1.0), arm, ROBOT, GROUNDER, on_progress
+            )
             result = chore.run(chore.plan(text, among=answers(mapper.scene, home, ids)))
     truth = Truth(before, start)
     truth.things, truth.given = {t.id: t for t in body.home.objects}, {t.id for t in arm.given}

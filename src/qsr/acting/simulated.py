@@ -13,16 +13,17 @@ from qsr.geometry.grids import Grid, Pose2
 from qsr.mapping.mapper import Mapper
 from qsr.sim.robot import RESTING_TILT, SimulatedRobot
 
-_TICK = 0.4
-"""Seconds between frames."""
 _NAMING_EVERY = 6
 _SWEEP = [(pan, tilt) for tilt, way in ((-0.6, 1), (-0.15, -1)) for pan in np.linspace(-3, 3, 11)[::way]]
 
 
 class MappingRobot:
-    """Implements `Robot`. Time is simulated, so mapping always keeps up."""
+    """Implements `Robot`. Time is simulated, so mapping keeps up with a frame every `tick` seconds."""
 
-    def __init__(self, body: SimulatedRobot, mapper: Mapper, settings: RobotSettings) -> None:
+    def __init__(
+        self, body: SimulatedRobot, mapper: Mapper, settings: RobotSettings, tick: float = 0.4
+    ) -> None:
+        self._tick = tick
         self.body, self._mapper, self._settings = body, mapper, settings
         self.track = [body.pose.position]
         """Where it has been."""
@@ -42,7 +43,7 @@ class MappingRobot:
         self._plan(goal)
         try:
             while body.driving and go_on():
-                if not body.step(_TICK):
+                if not body.step(self._tick):
                     raise DriveFailure(Code.NAV2_FAILED, "The robot ran into something.")
                 self.track.append(body.pose.position)
                 self._mapper.add(body.frame())
@@ -65,7 +66,7 @@ class MappingRobot:
             if not go_on():
                 break
             self.body.pan, self.body.tilt = math.remainder(pan, math.tau), tilt
-            self.body.step(2 * _TICK)
+            self.body.step(2 * self._tick)
             self._mapper.add(self.body.frame())
         self._settle()
 

@@ -152,6 +152,7 @@ class _Replay:
         host = world.support(row)
         if (
             host is not None
+            and world.items[row].id not in self.site.seen
             and world.physique.is_shut(world.items[host])
             and world.high[row] < world.high[host]
         ):
@@ -200,7 +201,9 @@ class _Replay:
         below = [
             other
             for other in rows[world.distances(spot, rows)[0] == 0].tolist()
-            if any(abs(level - bottom) < TOUCH for level in world.levels(other))
+            if any(
+                abs(level - bottom) < TOUCH for level in (*world.levels(other), self._stood_at(row, other))
+            )
         ]
         support = max(below, key=lambda other: world.half[other].prod(), default=None)
         for other in self.site.collisions(world, row, center, support):
@@ -216,6 +219,10 @@ class _Replay:
             yield "no_support", f"{world.name(support).capitalize()} is not something to put {name} on."
         elif physique.has(world.items[row], "fragile") and physique.is_poor_support(world.items[support]):
             yield "fragile", f"{name.capitalize()} is fragile, and {world.name(support)} is a poor support."
+
+    def _stood_at(self, row: int, support: int) -> float:
+        first = self.site.world
+        return float(first.low[row]) if first.support(row) == support else math.inf
 
     def _is_undisturbed(self, row: int) -> bool:
         """Whether nothing has come to, or left, the place where it first stood."""
@@ -247,6 +254,6 @@ class _Replay:
         struck = np.compress((gaps < np.minimum(gaps[0], 0) - _OVERLAP).any(axis=0), others).tolist()
         for other in sorted({*struck, *site.in_robots_way(world, *discs)} - own):
             yield "blocked", f"{world.name(other).capitalize()} is in the way of {name}."
-        is_free = site.is_off_walls(world, row, spots, -0.06).all()
+        is_free = site.passes_walls(world, row, spots, -0.06)
         if not is_free or (site.grid.sample(site.wall_distance, discs[0]) < discs[1]).any():
             yield "no_path", f"A wall or unknown floor is in the way of {name}."

@@ -17,6 +17,7 @@ from qsr.acting.tasks.consolidation import Consolidation
 from qsr.acting.tasks.effects import Effect, Grip
 from qsr.acting.tasks.pushing import grip_point
 from qsr.acting.tasks.steps import Step
+from qsr.acting.tasks.stowaways import add_stowaways
 from qsr.errors import QsrError
 from qsr.geometry.arrays import Floats
 from qsr.geometry.grids import Pose2
@@ -58,6 +59,10 @@ class Handling:
             self._look_at(step.object)
         for point in step.way[1:] or ([step.position] if step.position else []):
             self._robot.look_at(np.array(point))
+        if step.action == "move":
+            world = self._consolidation.situation().world
+            if step.object in world:
+                add_stowaways(self._store, world, world.row(step.object))
 
     def do(self, step: Step) -> None:
         """Raises `Setback`, or `Halt`."""

@@ -24,6 +24,8 @@ def is_achieved(world: World, task: Task) -> bool:
         return world.is_on_floor(row)
     if task.where == "aside":
         return True
+    if task.where == "partway":
+        return bool(np.linalg.norm(world.xy[row] - world.from_map(task.way[-1])[:2]) < _SAME_PLACE)
     if task.target is None:
         return bool(np.linalg.norm(world.center(row) - world.from_map(task.spot or (0, 0, 0))) < _SAME_PLACE)
     target = world.row(task.target)

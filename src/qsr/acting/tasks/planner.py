@@ -12,7 +12,7 @@ from qsr.acting.approach import NoApproach, approaches
 from qsr.acting.reach import OutOfReach, every_base_pose, span
 from qsr.acting.tasks.limits import against_lifting, against_moving
 from qsr.acting.tasks.outcomes import is_achieved, release_point, wording
-from qsr.acting.tasks.pushing import Push, best_push, holds
+from qsr.acting.tasks.pushing import Push, best_push, holds, in_two_stages
 from qsr.acting.tasks.site import Site
 from qsr.acting.tasks.spots import find_spots
 from qsr.acting.tasks.steps import Action, Blocked, Fact, Objection, Step, Task
@@ -26,6 +26,7 @@ MOST_STEPS = 400
 _TRIES = 8
 """Of spots on one support."""
 _APART = 0.15
+_MOST_ENDS = 24
 
 
 class Planner:
@@ -177,12 +178,16 @@ class Planner:
 
     def _push(self, task: Task, row: int, literally: bool) -> list[Task]:
         world, id = self.world, self.world.items[row].id
-        push = self._find_push(task, row, may_clear=literally or task.where not in ("aside", "back"))
-        way = tuple(world.to_map((*corner, world.center(row)[2])) for corner in push.way)
-        if not literally and (away := [*world.loads(row), *push.blockers]):
-            aside = [Task("put", world.items[one].id, "aside", id, way=way, pose=push.pose) for one in away]
+        stages = self._find_pushes(task, row, literally)
+        push, height = stages[0], world.center(row)[2]
+        way, *onward = (tuple(world.to_map((*corner, height)) for corner in one.way) for one in stages)
+        away = [*world.loads(row), *push.blockers]
+        if not literally and (away or onward):
+            whole = way + (onward[0] if onward else ())
+            aside = [Task("put", world.items[one].id, "aside", id, way=whole, pose=push.pose) for one in away]
             back = [return_task(world, one, None if one in push.blockers else row) for one in away[::-1]]
-            return [*aside, replace(task, way=task.way if task.where == "aside" else way), *back]
+            first = [Task("put", id, "partway", way=way)] * len(onward)
+            return [*aside, *first, replace(task, way=task.way if task.where == "aside" else whole), *back]
         self._go(push.pose, id, world.name(row))
         x, y = (push.pose.position + push.way[-1] - push.way[0]).round(3).tolist()
         self.pose = Pose2(x, y, push.pose.yaw)
@@ -201,7 +206,7 @@ class Planner:
         )
         return []
 
-    def _find_push(self, task: Task, row: int, may_clear: bool) -> Push:
+    def _find_pushes(self, task: Task, row: int, literally: bool) -> Sequence[Push]:
         site, world, id = self.site, self.world, self.world.items[row].id
         if not (poses := holds(site, world, row, self.pose)):
             raise Blocked("out_of_reach", id, f"I cannot get near enough to take hold of {world.name(row)}.")
@@ -210,13 +215,24 @@ class Planner:
         else:
             groups = find_spots(site, world, row, task, carried=False)
             ends = np.concatenate([np.zeros((0, 3)), *(group.centers for group in groups)])
-        push = best_push(site, world, row, self._apart(id, ends, 0.3), poses, may_clear=may_clear)
+        ends = np.reshape(list(islice(self._apart(id, ends, 0.3), _MOST_ENDS)), (-1, 3))
+        is_asked = task.where not in ("aside", "back", "partway")
+        push = best_push(site, world, row, ends, poses, may_clear=literally or is_asked)
+        # A box is too rough a guide for putting much furniture back where it was.
+        is_poor = push is None or (push.blockers and site.seen)
+        if (
+            is_poor
+            and is_asked
+            and not literally
+            and (stages := in_two_stages(site, world, row, ends, poses))
+        ):
+            return stages
         if push is None:
             kind, reason = (
                 ("no_path", "I find no way for it") if len(ends) else ("no_room", "there is no room")
             )
             raise Blocked(kind, id, f"I cannot move {world.name(row)} {wording(world, task)}: {reason}.")
-        return push
+        return [push]
 
     def _near_enough(self, centers: Floats, inside: int | None) -> Floats:
         """Quickly, those that the arm may reach from some place that the robot can get to."""

@@ -1,8 +1,7 @@
 """The planner's search for a way to push or drag furniture, and for what must leave that way."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -10,15 +9,15 @@ import numpy as np
 from qsr.acting.approach import spread
 from qsr.acting.reach import OutOfReach, every_base_pose, reaches
 from qsr.acting.tasks.limits import against_moving
+from qsr.acting.tasks.routing import winding_ways
 from qsr.acting.tasks.site import Site, sweep
 from qsr.acting.tasks.world import World
 from qsr.geometry.arrays import Floats
 from qsr.geometry.grids import Pose2
 from qsr.geometry.routes import path_length
 
-_CLEARANCE = 0.03
 _METRES_PER_BLOCKER = 3.0
-_MOST_ENDS = 24
+_STAGING = 2.5
 
 
 class Push(NamedTuple):
@@ -63,17 +62,38 @@ def grip_height(site: Site, world: World, row: int) -> float:
 
 
 def best_push(
-    site: Site, world: World, row: int, ends: Iterable[Floats], poses: list[Pose2], *, may_clear: bool
+    site: Site, world: World, row: int, ends: Floats, poses: list[Pose2], *, may_clear: bool
 ) -> Push | None:
     best = None
-    for end in islice(ends, _MOST_ENDS):
+    for end in ends:
         for way in _ways(world, row, end[:2]):
             for push in _pushes(site, world, row, way, poses):
                 if (may_clear or not push.blockers) and (best is None or push.cost < best.cost):
                     best = push
         if best and not best.blockers:
-            break
-    return best
+            return best
+    winding = winding_ways(site, world, row, ends[:, :2], poses, site.margin + 0.04) if len(ends) else ()
+    pushes = (push for way, pose in winding for push in _pushes(site, world, row, way, [pose]))
+    free = next((push for push in pushes if not push.blockers), None)
+    return free if free and (best is None or free.cost < best.cost) else best
+
+
+def in_two_stages(
+    site: Site, world: World, row: int, ends: Floats, poses: list[Pose2]
+) -> tuple[Push, Push] | None:
+    """Out into the open, and on from there with the robot on another side. Nothing is cleared for it."""
+    grid = site.grid.window(world.xy[[row]], _STAGING)
+    spots = grid.points(np.ones(grid.cells.shape, bool))
+    room = site.grid.sample(site.terrain(world, poses[0]).clearance, spots)
+    order = np.argsort(0.2 * np.linalg.norm(spots - world.xy[row], axis=1) - room.clip(0, 1.2))
+    for at in spread(spots, order[room[order] > world.half[row].max() + site.margin].tolist())[:3]:
+        middle, later = np.append(spots[at], world.center(row)[2]), world.copy()
+        if first := best_push(site, world, row, middle[None], poses, may_clear=False):
+            later.xy[[row, *world.loads(row)]] += spots[at] - world.xy[row]
+            pose = Pose2(*(first.pose.position + spots[at] - world.xy[row]).tolist())
+            if second := best_push(site, later, row, ends, holds(site, later, row, pose), may_clear=False):
+                return first, second
+    return None
 
 
 def _ways(world: World, row: int, end: Floats) -> Iterator[Floats]:
@@ -90,14 +110,18 @@ def _pushes(site: Site, world: World, row: int, way: Floats, poses: list[Pose2])
     spots, own = sweep(way), {row, *world.loads(row)}
     others = np.array([o for o in world.around(row, spots, world.low[row]) if o not in own], np.intp)
     gaps = world.gaps(row, spots, others)
-    # It may leave a neighbour that it touches, but come no closer.
-    hit = set(others[(gaps < np.minimum(gaps[0] - 0.002, _CLEARANCE)).any(axis=0)].tolist())
-    if _blockers(site, world, hit) is None or not site.is_off_walls(world, row, spots[::-2], -0.03).all():
+    # It may leave a neighbour that it touches, but come no closer than it begins or ends.
+    least = np.minimum(np.minimum(gaps[0], gaps[-1].clip(0.01)) - 0.002, site.margin)
+    hit = set(others[(gaps < least).any(axis=0)].tolist())
+    if _blockers(site, world, hit) is None or not site.passes_walls(
+        world, row, spots[::2], site.margin - 0.06
+    ):
         return
     for pose in poses:
         discs, radius = site.swept_by_robot(pose, spots - spots[0])
-        if (site.grid.sample(site.wall_distance, discs) > radius + _CLEARANCE).all():
-            met = set(site.in_robots_way(world, discs, radius + _CLEARANCE)) - own
+        radius += site.margin
+        if (site.grid.sample(site.wall_distance, discs) > radius).all():
+            met = set(site.in_robots_way(world, discs, radius)) - own
             if (blockers := _blockers(site, world, hit | met)) is not None:
                 yield Push(way, pose, blockers)
                 if not blockers:

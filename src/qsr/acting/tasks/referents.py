@@ -172,10 +172,13 @@ class Referents:
 
     def _to(self, id: ObjectId, target: ObjectId, reading: Reading) -> Task:
         world, item = self._world, self._world.items[self._world.row(target)]
+        top = world.items[world.cover(world.row(target))].id
         if reading.where:
-            return Task("put", id, reading.where, target)
+            return Task("put", id, reading.where, top if reading.where == "on" else target)
         if against_lifting(world, world.row(id), self._robot):
             return Task("put", id, "next_to", target)
         if world.physique.is_open(item):
             return Task("put", id, "in", target)
-        return Task("put", id, "on" if world.physique.bears(item) else "next_to", target)
+        return (
+            Task("put", id, "on", top) if world.physique.bears(item) else Task("put", id, "next_to", target)
+        )

@@ -23,7 +23,8 @@ def agendas_left(
     tasks = [
         task
         for task in tasks
-        if not (task.is_incidental and (task.object in untouched or task.object not in world))
+        if task.where != "partway"
+        and not (task.is_incidental and (task.object in untouched or task.object not in world))
     ]
     yield tasks
     if any(task.way and not task.is_incidental for task in tasks):

@@ -1,4 +1,4 @@
-"""Carries a plan out. Before each step it looks, lets the mapper correct the map, and has the critic judge."""
+"""Carries a plan out. Before each step the mapper corrects the map, and the critic judges what is left."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace

@@ -12,7 +12,7 @@ from qsr.acting.settings import RobotSettings
 from qsr.acting.solids import RESOLUTION, STEP, Solids, covered
 from qsr.acting.tasks.world import World
 from qsr.acting.terrain import Terrain
-from qsr.geometry.arrays import Floats, Mask
+from qsr.geometry.arrays import Floats, Ints, Mask
 from qsr.geometry.grids import FREE, INSCRIBED, LETHAL, UNKNOWN, Grid, Pose2, along
 from qsr.scene.surfaces import Surfaces
 
@@ -20,6 +20,7 @@ _STOREY = 2.3
 _BLUR = 0.08
 """How far beyond its box a costmap may show an object."""
 _OVERLAP = 0.01
+_LEAVING = 0.5
 _ELSEWHERE = 0.3
 _MOST_WALLED_AREA = 40_000.0
 
@@ -40,6 +41,10 @@ class Site:
     ) -> None:
         self.world, self.robot, self.asker = world, robot, asker
         self._shunned = shunned
+        self.seen = set(surfaces.of_object)
+        """The objects that a camera has shown."""
+        self.margin = 0.1 if self.seen else 0.03
+        """Metres to keep from things when pushing. Boxes from a camera lack what it could not see."""
         self.has_floor, self.has_start = costmap is not None or len(surfaces.floor) > 0, start is not None
         level = world.from_map
         self._surfaces = Surfaces(
@@ -103,10 +108,20 @@ class Site:
 
     def is_off_walls(self, world: World, row: int, spots: Floats, margin: float) -> Mask:
         """Whether a footprint, grown by `margin`, is on known floor at each of (N, 2) spots."""
+        return np.asarray(self._cover_in_walls(world, row, spots, margin) == 0)
+
+    def passes_walls(self, world: World, row: int, spots: Floats, margin: float) -> bool:
+        """Along a way. Its box may begin in a wall, and may slide along one that it stands at."""
+        inside = self._cover_in_walls(world, row, spots, margin)
+        is_leaving = np.linalg.norm(spots - spots[0], axis=1) < _LEAVING
+        deep = self._cover_in_walls(world, row, spots, min(margin, -0.03))
+        return bool((inside <= 1.2 * inside[[0, -1]].max()).all() and (deep <= deep[0] * is_leaving).all())
+
+    def _cover_in_walls(self, world: World, row: int, spots: Floats, margin: float) -> Ints:
         half = (world.half[row] + margin).clip(0)
         x, y = (np.linspace(-side, side, min(math.ceil(side / 0.04) + 1, 40)) for side in half)
         cover = np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2) @ world.sides[row]
-        return np.asarray(self.grid.sample(self.wall_distance, spots[:, None] + cover).all(axis=1))
+        return np.asarray((self.grid.sample(self.wall_distance, spots[:, None] + cover) == 0).sum(axis=1))
 
     def collisions(self, world: World, row: int, center: Floats, support: int | None) -> list[int]:
         """What a thing at `center` would run into. Boxes that overlap in the map may do so again."""

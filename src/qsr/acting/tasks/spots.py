@@ -83,8 +83,8 @@ def _floor(site: Site, world: World, row: int, near: Floats, radius: float) -> S
     steps = np.linspace(-radius, radius, 41)
     spots = near + np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)
     bottom = float(world.low[row]) if world.is_on_floor(row) else world.floor
-    spots = spots[_has_room(world, row, spots, bottom, None)]
-    spots = spots[site.is_off_walls(world, row, spots, _ROOM)]
+    spots = spots[_has_room(world, row, spots, bottom, None, site.margin + _TIGHT)]
+    spots = spots[site.is_off_walls(world, row, spots, site.margin + _TIGHT)]
     # With no floor to go by, there may be a wall wherever the objects end.
     bounds = world.outlines(range(len(world.items))).reshape(-1, 2)
     outside = np.maximum(bounds.min(axis=0) - spots, spots - bounds.max(axis=0)).max(axis=1) > 0

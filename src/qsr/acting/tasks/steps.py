@@ -10,7 +10,7 @@ from qsr.scene.operations import Edit
 from qsr.scene.records import ObjectId
 
 Action = Literal["go_to", "look_at", "pick", "place", "move", "report"]
-Where = Literal["on", "in", "next_to", "room", "floor", "asker", "aside", "back"]
+Where = Literal["on", "in", "next_to", "room", "floor", "asker", "aside", "back", "partway"]
 
 
 class Fact(NamedTuple):
@@ -40,8 +40,8 @@ class Task:
 
     @property
     def is_incidental(self) -> bool:
-        """Whether it clears a way or restores what was cleared."""
-        return self.where == "back" or (self.where == "aside" and self.pose is not None)
+        """Whether it only clears a way, restores what was cleared, or is a stage of another."""
+        return self.where in ("back", "partway") or (self.where == "aside" and self.pose is not None)
 
 
 @dataclass(frozen=True)

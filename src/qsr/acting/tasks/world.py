@@ -130,7 +130,7 @@ class World:
 
     def around(self, row: int, spots: Floats, bottom: float) -> list[int]:
         """The others that `row` might touch at these spots, with its underside at `bottom`."""
-        reach = np.linalg.norm(self.half, axis=1)[:, None] + np.linalg.norm(self.half[row]) + 0.1
+        reach = np.linalg.norm(self.half, axis=1)[:, None] + np.linalg.norm(self.half[row]) + 0.15
         near = ((self.xy > spots.min(axis=0) - reach) & (self.xy < spots.max(axis=0) + reach)).all(axis=1)
         level = (self.high > bottom + 0.005) & (self.low < bottom + self.height(row) - 0.005)
         return [other for other in np.flatnonzero(near & level & self.solid).tolist() if other != row]
@@ -163,6 +163,15 @@ class World:
         rows = np.flatnonzero(self._resting(np.array([row]), np.arange(len(self.items))))
         kept = [other for other in rows.tolist() if not self.physique.is_a(self.items[other], "wall")]
         return max(kept, key=lambda other: self.low[other], default=None)
+
+    def cover(self, row: int) -> int:
+        """The counter top that is over a cabinet, or else the thing itself."""
+        over = (self.distances(self.xy[[row]], range(len(self.items)))[0] == 0) & self.solid
+        over &= (self.high > self.high[row]) & (self.low < self.high[row] + 2 * TOUCH)
+        tops = (
+            top for top in np.flatnonzero(over).tolist() if self.physique.is_a(self.items[top], "countertop")
+        )
+        return next(tops, row) if self.physique.is_a(self.items[row], "cabinet", "countertop") else row
 
     def levels(self, row: int) -> list[float]:
         """The heights at which things can stand on it. A shelf is known by what is already on it."""
