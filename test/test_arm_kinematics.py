@@ -1,4 +1,5 @@
 import math
+from itertools import product
 
 import numpy as np
 import pytest
@@ -6,7 +7,9 @@ from scipy.optimize import least_squares
 
 from qsr.acting import spot_kinematics, stretch_kinematics
 from qsr.acting.arm import ArmFailure, Mishap
+from qsr.acting.reach import arm_heading, reaches_hand
 from qsr.geometry.grids import Pose2
+from qsr.settings import load_settings
 from urdf_chains import SPOT, SPOT_RANGES, STRETCH, STRETCH_RANGES, forward, pose_at, spot_tips
 
 DOWN = math.pi / 2
@@ -84,3 +87,22 @@ def test_spot_has_joint_angles_that_put_its_jaws_either_side_of_the_grip(grip):
 def test_spot_refuses_a_hand_that_it_cannot_make(place, why):
     with pytest.raises(ArmFailure, match=why):
         spot_kinematics.check_reach(pose_at(place), np.eye(4))
+
+
+@pytest.mark.parametrize("name", ["stretch", "spot"])
+def test_a_profile_promises_no_grip_from_above_that_its_arm_cannot_make(name):
+    robot, base = load_settings(overrides={"robot.profile": name}).robot, Pose2(0, 0, 0)
+    heading, body = arm_heading(robot, base), pose_at((0, 0, robot.base_height))
+    places = [
+        (far * math.cos(heading), far * math.sin(heading), z)
+        for far in np.arange(robot.arm_reach[0], 1.3, 0.02)
+        for z in np.arange(0.05, 1.3, 0.1)
+    ]
+    promised = [place for place in places if reaches_hand(robot, base, pose_at(place, heading, DOWN))]
+    assert len(promised) > 30
+    for (x, y, z), lifted in product(promised, (0, 0.1)):
+        hand = pose_at((x, y, z + lifted), heading, DOWN)
+        if name == "stretch":
+            stretch_kinematics.solve(hand, base)
+        else:
+            spot_kinematics.check_reach(spot_kinematics.hand_frame(hand, 0.1, body), body)

@@ -16,7 +16,7 @@ _FINGER, _HINGE_OVER_JAW = 0.128, 0.0506
 _SHOULDER = np.array([0.292, 0.0, 0.188])
 _REACH = 0.73
 """From the shoulder to the wrist, of 0.749 m with the elbow straight."""
-_NOSE, _BACK = 0.55, 0.22
+_NOSE, _BACK = 0.5, 0.22
 """Along the body's x and z, with room for the hand."""
 _PAST_NOSE = 0.78
 _STEEP = 0.995

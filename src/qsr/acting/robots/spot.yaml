@@ -20,9 +20,9 @@ robot:
   sweep_tilts: [-0.35, -0.05]
   # From the SDK's arm specifications: 984 mm long, 1.8 m high, a gripper 90 mm deep and 5 kg held at
   # half a metre. The reach leaves the elbow bent. The other lengths are estimates.
-  arm_reach: [0.6, 1.22]
+  arm_reach: [0.65, 1.08]
   arm_heights: [0.0, 1.6]
-  shoulder_height: 0.7
+  shoulder_height: 0.62  # 0.71 in truth, but the hand must also reach 0.1 m above its grip
   shoulder_offset: 0.29
   hand_turn: 1.0
   gripper_width: 0.15

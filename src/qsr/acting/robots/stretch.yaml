@@ -20,7 +20,8 @@ robot:
   # From stretch_ros2: the lift rises 1.09 m, the arm extends 0.5 m, and the fingers are 0.171 m long and
   # open by 0.09 m. The other figures are cautious estimates. It is not made to move furniture.
   arm_side: right
-  arm_reach: [0.52, 0.9]  # a level hand is 0.41 m out with the arm in, and comes from 0.1 m back
+  # A level hand is 0.41 m out with the arm in, and comes from 0.1 m back. One that points down goes 0.63 m.
+  arm_reach: [0.52, 0.87]
   arm_heights: [0.03, 1.1]
   hand_turn: 0.8
   gripper_width: 0.09
