@@ -1,7 +1,7 @@
 """Works through an agenda. A task whose preconditions fail puts others before it, and their undoing after."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -14,7 +14,7 @@ from qsr.acting.tasks.limits import against_lifting, against_moving
 from qsr.acting.tasks.outcomes import is_achieved, release_point, wording
 from qsr.acting.tasks.pushing import Push, best_push, holds, in_two_stages
 from qsr.acting.tasks.site import Site
-from qsr.acting.tasks.spots import find_spots
+from qsr.acting.tasks.spots import far_apart, find_spots
 from qsr.acting.tasks.steps import Action, Blocked, Fact, Objection, Step, Task
 from qsr.acting.tasks.world import World
 from qsr.geometry.arrays import Floats
@@ -26,7 +26,6 @@ MOST_STEPS = 400
 _TRIES = 8
 """Of spots on one support."""
 _APART = 0.15
-_MOST_ENDS = 24
 
 
 class Planner:
@@ -146,7 +145,8 @@ class Planner:
             if len(centers):
                 kind, reason = "out_of_reach", "no free spot is within the arm's reach"
             inside = support if task.where == "in" else None
-            for center in islice(self._apart(id, self._near_enough(centers, inside)), _TRIES):
+            allowed = self._allowed(id, self._near_enough(centers, inside), 2 * _APART)
+            for center in islice(far_apart(allowed, _APART), _TRIES):
                 body = world.corners([row])[0] + center - world.center(row)
                 try:
                     pose = self._stand(release_point(world, center, inside), body)
@@ -215,7 +215,7 @@ class Planner:
         else:
             groups = find_spots(site, world, row, task, carried=False)
             ends = np.concatenate([np.zeros((0, 3)), *(group.centers for group in groups)])
-        ends = np.reshape(list(islice(self._apart(id, ends, 0.3), _MOST_ENDS)), (-1, 3))
+        ends = self._allowed(id, ends, 0.6)
         is_asked = task.where not in ("aside", "back", "partway")
         push = best_push(site, world, row, ends, poses, may_clear=literally or is_asked)
         # A box is too rough a guide for putting much furniture back where it was.
@@ -250,12 +250,10 @@ class Planner:
         distances = window.sample(window.distance_to(reached), centers[:, :2], math.inf)
         return np.compress(distances < limits[1] - site.robot.goal_tolerance - 0.03, centers, axis=0)
 
-    def _apart(self, id: ObjectId, centers: Floats, gap: float = _APART) -> Iterator[Floats]:
+    def _allowed(self, id: ObjectId, centers: Floats, gap: float) -> Floats:
         for spot in (spot for other, spot in self._banned if other == id and len(centers) > 1):
-            centers = centers[np.linalg.norm(centers[:, :2] - spot[:2], axis=1) > 2 * gap]
-        while len(centers):
-            yield centers[0]
-            centers = centers[np.linalg.norm(centers - centers[0], axis=1) > gap]
+            centers = centers[np.linalg.norm(centers[:, :2] - spot[:2], axis=1) > gap]
+        return centers
 
     def _stand(self, point: Floats, body: Floats) -> Pose2:
         found = every_base_pose(self.site.terrain(self.world, self.pose), point, body=body)

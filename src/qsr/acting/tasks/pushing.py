@@ -1,7 +1,9 @@
 """The planner's search for a way to push or drag furniture, and for what must leave that way."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +13,16 @@ from qsr.acting.reach import OutOfReach, every_base_pose, reaches
 from qsr.acting.tasks.limits import against_moving
 from qsr.acting.tasks.routing import winding_ways
 from qsr.acting.tasks.site import Site, sweep
+from qsr.acting.tasks.spots import far_apart
 from qsr.acting.tasks.world import World
 from qsr.geometry.arrays import Floats
-from qsr.geometry.grids import Pose2
+from qsr.geometry.grids import Pose2, along
 from qsr.geometry.routes import path_length
 
 _METRES_PER_BLOCKER = 3.0
-_STAGING = 2.5
+_STAGING = 3.5
+_SECTOR = math.tau / 12
+_MOST_ENDS = 24
 
 
 class Push(NamedTuple):
@@ -34,20 +39,20 @@ class Push(NamedTuple):
 
 def holds(site: Site, world: World, row: int, pose: Pose2) -> list[Pose2]:
     """Poses from which the arm reaches a side of the piece."""
-    terrain, body, robot = site.terrain(world, pose), world.corners([row])[0], site.robot
+    terrain, body = site.terrain(world, pose), world.corners([row])[0]
     outline = world.outlines([row])[0]
     height = grip_height(site, world, row)
     # Where it really stands, no error of a drive comes on top.
     is_here = site.has_start and pose == site.start and grip_point(site, world, row, pose) is not None
-    found = [pose] * is_here
+    poses: list[Pose2] = []
     for middle in (outline + np.roll(outline, 1, axis=0)) / 2:
         with suppress(OutOfReach):
-            poses = [one.pose for one in every_base_pose(terrain, (*middle, height), body=body)]
-            positions = np.array([one[:2] for one in poses])
-            # The nearest sweep least floor.
-            near = np.argsort(np.linalg.norm(positions - middle, axis=1) // (robot.width / 2), kind="stable")
-            found += [poses[at] for at in spread(positions, near.tolist())[:3]]
-    return [one for one in found if not site.is_shunned(one)] or found
+            poses += [one.pose for one in every_base_pose(terrain, (*middle, height), body=body)]
+    # One from each direction. The nearest sweep least floor.
+    poses.sort(key=lambda one: (site.is_shunned(one), math.dist(one[:2], world.xy[row])))
+    bearings = [round(math.atan2(*(one.position - world.xy[row])[::-1]) / _SECTOR) for one in poses]
+    firsts = np.sort(np.unique(bearings, return_index=True)[1])
+    return [pose] * (is_here and not site.is_shunned(pose)) + [poses[at] for at in firsts]
 
 
 def grip_point(site: Site, world: World, row: int, pose: Pose2) -> Floats | None:
@@ -65,14 +70,14 @@ def best_push(
     site: Site, world: World, row: int, ends: Floats, poses: list[Pose2], *, may_clear: bool
 ) -> Push | None:
     best = None
-    for end in ends:
+    for end in islice(far_apart(ends, 0.3), _MOST_ENDS):
         for way in _ways(world, row, end[:2]):
             for push in _pushes(site, world, row, way, poses):
                 if (may_clear or not push.blockers) and (best is None or push.cost < best.cost):
                     best = push
         if best and not best.blockers:
             return best
-    winding = winding_ways(site, world, row, ends[:, :2], poses, site.margin + 0.04) if len(ends) else ()
+    winding = winding_ways(site, world, row, ends[:, :2], poses, site.margin + 0.02) if len(ends) else ()
     pushes = (push for way, pose in winding for push in _pushes(site, world, row, way, [pose]))
     free = next((push for push in pushes if not push.blockers), None)
     return free if free and (best is None or free.cost < best.cost) else best
@@ -84,9 +89,11 @@ def in_two_stages(
     """Out into the open, and on from there with the robot on another side. Nothing is cleared for it."""
     grid = site.grid.window(world.xy[[row]], _STAGING)
     spots = grid.points(np.ones(grid.cells.shape, bool))
+    spots = spots[::2]
+    spots = spots[site.grid.sample(site.wall_distance, along(world.xy[row], spots, 0.1)[:, 3:]).all(axis=1)]
     room = site.grid.sample(site.terrain(world, poses[0]).clearance, spots)
-    order = np.argsort(0.2 * np.linalg.norm(spots - world.xy[row], axis=1) - room.clip(0, 1.2))
-    for at in spread(spots, order[room[order] > world.half[row].max() + site.margin].tolist())[:3]:
+    order = np.argsort(0.1 * np.linalg.norm(spots - world.xy[row], axis=1) - room.clip(0, 1.2))
+    for at in spread(spots, order[room[order] > world.half[row].max() + site.margin].tolist()):
         middle, later = np.append(spots[at], world.center(row)[2]), world.copy()
         if first := best_push(site, world, row, middle[None], poses, may_clear=False):
             later.xy[[row, *world.loads(row)]] += spots[at] - world.xy[row]

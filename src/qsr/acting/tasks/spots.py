@@ -40,6 +40,12 @@ def find_spots(site: Site, world: World, row: int, task: Task, *, carried: bool)
         yield from _anywhere(site, world, row, task, target, carried)
 
 
+def far_apart(centers: Floats, gap: float) -> Iterator[Floats]:
+    while len(centers):
+        yield centers[0]
+        centers = centers[np.linalg.norm(centers - centers[0], axis=1) > gap]
+
+
 def _on_or_in(site: Site, world: World, row: int, target: int, task: Task, carried: bool) -> Iterator[Spots]:
     item, physique, id = world.items[target], world.physique, world.items[row].id
     if target == row or not world.solid[target]:
