@@ -38,7 +38,6 @@ class Remote:
         """Of the last result."""
         self._plan: list[Step] = []
         self._step: int | None = None
-        self._why = ""
 
     def close(self) -> None:
         self._node.destroy_node()
@@ -134,12 +133,17 @@ class Remote:
         return condition()
 
     def _on_headway(self, now: DoTask.Feedback) -> None:
-        if _gist(now.steps) != _gist(self._plan) or (self._step is not None and now.why != self._why):
-            self._plan, self._step = now.steps, None
+        if self._step is None:
+            is_new = not self._plan  # Else it is the one that was shown.
+        else:
+            is_new = now.steps != self._plan or now.step < self._step
+        self._plan = now.steps
+        if is_new:
+            self._step = None
             _say(f"new plan: {now.why}" if now.why else "plan:")
             for number, step in enumerate(now.steps, 1):
                 _say(f"{number}. {step.action}: {step.text}")
-        step, self._why = now.steps[now.step], now.why
+        step = now.steps[now.step]
         if now.step != self._step:
             self._step = now.step
             _say(f"step {now.step + 1} of {len(now.steps)}: {step.text}")
@@ -162,10 +166,6 @@ class Remote:
 def _say(line: str) -> None:
     with suppress(OSError):  # The terminal may have closed, and the goal is still to be cancelled.
         print(printable(line), file=sys.stderr)
-
-
-def _gist(steps: Sequence[Step]) -> list[str]:
-    return [step.text for step in steps]
 
 
 def _step(step: Step) -> dict[str, Any]:
