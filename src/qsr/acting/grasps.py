@@ -1,7 +1,7 @@
 """From words, or an id, to ranked grasps, each with a pose for the base. Nothing here moves a robot."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -29,6 +29,7 @@ MOST_GRASPS = 5
 _LONGEST = 0.8
 """One hand does not carry anything longer."""
 _MOST_TARGETS = 10
+_MOST_OF_A_KIND = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,28 +168,49 @@ def _graspable_shape(site: Site, item: SceneObject) -> Shape:
 
 
 def _with_bases(terrain: Terrain, ranked: list[Hold], shape: Shape) -> list[Grasp]:
-    """The best that differ from each other and can be reached."""
     known: dict[tuple[float, ...], list[Reach]] = {}
-    grasps: list[Grasp] = []
     reason = "from where the robot has room to stand, the hand cannot come in at an angle that fits"
-    for hold in ranked:
-        if any(_alike(hold.pose, grasp.pose) for grasp in grasps):
-            continue
+
+    def base_for(hold: Hold) -> tuple[float, Pose2] | None:
+        nonlocal reason
         if (key := tuple((hold.pose[:3, 3] / 0.03).round())) not in known:
             try:
                 known[key] = every_base_pose(terrain, hold.pose[:3, 3], body=shape.seen)
             except OutOfReach as refusal:
                 known[key], reason = [], reason if any(known.values()) else str(refusal)
-        if choice := _best_base(terrain, hold, known[key]):
+        return _best_base(terrain, hold, known[key])
+
+    if not (grasps := _varied(ranked, base_for, terrain.solids.floor_height)):
+        raise NoGrasp("unreachable", reason)
+    return grasps
+
+
+def _from_here(site: Site, ranked: list[Hold]) -> list[Grasp]:
+    def base_for(hold: Hold) -> tuple[float, Pose2] | None:
+        return (wrist_turn(site.robot, site.base, hold.pose), site.base) if site.reaches(hold.pose) else None
+
+    if not (grasps := _varied(ranked, base_for, site.solids.floor_height)):
+        raise NoGrasp("unreachable", "from where the robot stands, the arm reaches no hold on it")
+    return grasps
+
+
+def _varied(
+    ranked: list[Hold], base_for: Callable[[Hold], tuple[float, Pose2] | None], floor_height: float
+) -> list[Grasp]:
+    """The best that can be reached and differ, so that what spoils one try may spare the next."""
+    grasps: list[Grasp] = []
+    for hold in ranked:
+        repeats = sum(_same_kind(hold, grasp) for grasp in grasps)
+        if repeats >= _MOST_OF_A_KIND or any(_alike(hold.pose, grasp.pose) for grasp in grasps):
+            continue
+        if choice := base_for(hold):
             turn, (x, y, yaw) = choice
-            base = turn_about(np.zeros(3), yaw, np.array([x, y, terrain.solids.floor_height]))
-            score = hold.score * (1 - 0.15 * turn)
+            base = turn_about(np.zeros(3), yaw, np.array([x, y, floor_height]))
+            score = hold.score * (1 - 0.15 * turn) * 0.75**repeats
             grasps.append(Grasp(hold.pose, base, hold.side, hold.width, hold.opening, score))
         # Some more than are kept, since a turned wrist costs a little.
         if len(grasps) == 2 * MOST_GRASPS:
             break
-    if not grasps:
-        raise NoGrasp("unreachable", reason)
     return sorted(grasps, key=lambda grasp: -grasp.score)[:MOST_GRASPS]
 
 
@@ -201,17 +223,9 @@ def _best_base(terrain: Terrain, hold: Hold, bases: list[Reach]) -> tuple[float,
     return None
 
 
-def _from_here(site: Site, ranked: list[Hold]) -> list[Grasp]:
-    base, grasps = site.base, list[Grasp]()
-    pose = turn_about(np.zeros(3), base.yaw, np.array([base.x, base.y, site.solids.floor_height]))
-    for hold in ranked:
-        if not any(_alike(hold.pose, grasp.pose) for grasp in grasps) and site.reaches(hold.pose):
-            grasps.append(Grasp(hold.pose, pose, hold.side, hold.width, hold.opening, hold.score))
-        if len(grasps) == MOST_GRASPS:
-            break
-    if not grasps:
-        raise NoGrasp("unreachable", "from where the robot stands, the arm reaches no hold on it")
-    return grasps
+def _same_kind(hold: Hold, grasp: Grasp) -> bool:
+    is_level = abs(hold.pose[2, 3] - grasp.pose[2, 3]) < 0.008
+    return bool(is_level and hold.side == grasp.side and abs(hold.width - grasp.width) < 0.03)
 
 
 def _alike(first: Floats, second: Floats) -> bool:

@@ -17,7 +17,10 @@ _LEAST_BITE = 0.02
 _OVER_SUPPORT = 0.012
 _TURNS = 24
 _MOST_SLANT = 0.5
-_RIM_WALL, _RIM_BITE = 0.015, 0.025
+_RIM_WALL, _RIM_OPENING = 0.015, 0.07
+_RIM_BITES = {0.035: 0.8, 0.05: 0.75, 0.022: 0.65}
+"""How far each is trusted: the height of a rim is known only to a voxel."""
+_UPRIGHT = 0.15
 _EDGE_BITE, _LEAST_SLAB = 0.055, 0.15
 _DOWN = np.array([0, 0, -1.0])
 
@@ -37,25 +40,22 @@ class Pinch:
 
 
 def pinches(shape: Shape, robot: RobotSettings) -> Iterator[Pinch]:
-    for side, frame, deepest in _ways_in(UprightBox.around(shape.points), shape, robot):
-        if pinch := _across(shape, robot, side, frame, deepest):
-            yield pinch
+    edges = list(_on_an_edge(shape, robot))
+    yield from edges
     yield from _on_the_rim(shape, robot)
-    yield from _on_an_edge(shape, robot)
+    # The guess at the far side holds only for what stands upright.
+    if not any(abs(edge.pose[2, 1]) > _UPRIGHT for edge in edges):
+        ways = _ways_in(UprightBox.around(shape.points), shape, robot)
+        yield from filter(None, (_across(shape, robot, *way) for way in ways))
 
 
 def _ways_in(box: UprightBox, shape: Shape, robot: RobotSettings) -> Iterator[tuple[Side, Floats, float]]:
     """Frames near the object's middle, and how far past each the fingertips may go."""
-    lowest = shape.bottom + _OVER_SUPPORT + max(robot.palm_size[1], robot.finger_size[1]) / 2
-    # A neck or a waist may be short.
-    shares = (
-        np.linspace(0.3, 0.9, min(int(box.size[2] / 0.03) + 2, 12)) if shape.round else (0.35, 0.5, 0.7, 0.85)
-    )
-    heights = {max(box.bottom + share * box.size[2], lowest + shape.error / 2) for share in shares}
+    heights = _heights(box, shape, robot)
     middle = np.append(shape.round.axis, box.center[2]) if shape.round else box.center
     for step in range(_TURNS):
         level, left = _bearings(box.yaw + step * math.tau / _TURNS)
-        for height in sorted(h for h in heights if h < box.top - 0.005):
+        for height in heights:
             yield "side", hand_frame(level, left, np.append(middle[:2], height)), TIP
         if step < _TURNS // 2:
             for share in (0, -0.25, 0.25) if step == 0 and not shape.round else (0,):
@@ -64,6 +64,20 @@ def _ways_in(box: UprightBox, shape: Shape, robot: RobotSettings) -> Iterator[tu
                 # A shallow hold, for a thing between lower ones, or one that widens.
                 if box.size[2] > 0.08:
                     yield "above", frame, 0.04 - box.size[2] / 2
+
+
+def _heights(box: UprightBox, shape: Shape, robot: RobotSettings) -> list[float]:
+    """Of a level hand."""
+    half = max(robot.palm_size[1], robot.finger_size[1]) / 2
+    lowest = shape.bottom + _OVER_SUPPORT + half + shape.error / 2
+    heights = box.bottom + box.size[2] * np.array([0.35, 0.5, 0.7, 0.85])
+    if shape.round:
+        # A neck or a waist may be short, so try the narrowest place in each stretch.
+        fine = np.arange(box.bottom + 0.3 * box.size[2], box.top, 0.005)
+        widths = shape.round.radius_at(fine[:, None] + np.linspace(-0.03, 0.03, 7)).max(axis=1)
+        stretches = np.array_split(np.arange(len(fine)), min(len(fine) // 6 + 1, 8))
+        heights = fine[[stretch[widths[stretch].argmin()] for stretch in stretches]]
+    return [height for height in np.unique(heights.clip(lowest)).tolist() if height < box.top - 0.01]
 
 
 def _across(shape: Shape, robot: RobotSettings, side: Side, frame: Floats, deepest: float) -> Pinch | None:
@@ -111,8 +125,10 @@ def _on_the_rim(shape: Shape, robot: RobotSettings) -> Iterator[Pinch]:
     top = float(shape.round.heights[-1])
     outer, lower = shape.round.radius_at(top - np.array([0, 0.04]))
     lean = float(np.clip(math.atan2(outer - lower, min(0.04, np.ptp(shape.round.heights))), 0, 0.45))
-    for bite in (_RIM_BITE, _RIM_BITE + 0.015):
-        if top - bite < shape.bottom + _OVER_SUPPORT:
+    handle = shape.points[shape.round.beyond(shape.points) > 0.01]
+    for bite, trust in _RIM_BITES.items():
+        outer_tip = top - bite * math.cos(lean) - (_RIM_OPENING / 2 + robot.finger_size[0]) * math.sin(lean)
+        if outer_tip < shape.bottom + _OVER_SUPPORT or bite > robot.finger_length - 0.02:
             continue
         inner = outer - bite * math.sin(lean)
         # The inner finger's corners must clear the far wall.
@@ -124,9 +140,8 @@ def _on_the_rim(shape: Shape, robot: RobotSettings) -> Iterator[Pinch]:
             closing = math.cos(lean) * out + math.sin(lean) * _DOWN
             edge = np.append(shape.round.axis, top) + outer * out
             pose = hand_frame(way_in, closing, edge + (bite - TIP) * way_in)
-            handle = shape.points[shape.round.beyond(shape.points) > 0.01]
             if not (np.linalg.norm(handle - edge, axis=1) < 0.06).any():
-                yield Pinch(pose, "above", _RIM_WALL, 0, min(widest, 0.07), 0.8 if bite == _RIM_BITE else 0.7)
+                yield Pinch(pose, "above", _RIM_WALL, 0, min(widest, _RIM_OPENING), trust)
 
 
 def _on_an_edge(shape: Shape, robot: RobotSettings) -> Iterator[Pinch]:

@@ -33,6 +33,8 @@ _FLAT = 0.045
 _INSIDE, _LARGEST_HOLE = 0.07, 0.1
 _ROOM = 0.015
 _MOST_HIDDEN = 0.15
+_FOOT = 0.16
+"""How far a foot may stand out, as a share of the height."""
 _AROUND = 0.6
 
 
@@ -187,7 +189,22 @@ def _obstacles(site: Site, id: ObjectId, support: ObjectId | None, foot: Floats)
     own = site.surfaces.of_object.get(support, np.empty((0, 3))) if support is not None else np.empty((0, 3))
     clutter = np.vstack([site.surfaces.clutter[above], own[own[:, 2] > foot[2] + _FLAT]])
     surfaces = Surfaces(wall=site.surfaces.wall, clutter=clutter, of_object=site.surfaces.of_object)
-    return points_within(window, others, surfaces)
+    groups, mapped = [points_within(window, others, surfaces)], surfaces.of_object
+    groups += [_foot_of(mapped[item.id], foot[2]) for item in others if item.id in mapped]
+    return np.vstack([points for points, _ in groups]), np.concatenate([radii for _, radii in groups])
+
+
+def _foot_of(points: Floats, level: float) -> tuple[Floats, Floats]:
+    """A tall neighbour such as a screen has a flat foot, which voxels do not tell from its support."""
+    (_, _, low), (_, _, high) = box = hull(points)
+    if not -_FLAT < low - level < 0.15:
+        return np.empty((0, 3)), np.empty(0)
+    central = points[
+        np.linalg.norm((points - box.mean(axis=0))[:, :2], axis=1) < 0.2 * np.ptp(box, axis=0)[:2].max()
+    ]
+    under = central * (1, 1, 0) + (0, 0, level)
+    under = under[one_per_cell(under, 0.04)]
+    return under, np.full(len(under), _FOOT * min(high - level, 0.8))
 
 
 def _is_clear(site: Site, carried: Carried, motion: Floats, others: Floats, radii: Floats) -> bool:

@@ -77,8 +77,9 @@ def shape_of(item: SceneObject, items: list[SceneObject], surfaces: Surfaces) ->
 
 
 def _is_open(turned: Round, seen: Floats, cameras: Floats) -> bool:
-    top, radius = turned.heights[-1], turned.radii[-1]
-    lid = (seen[:, 2] > top - 0.035) & (np.linalg.norm(seen[:, :2] - turned.axis, axis=1) < radius / 2)
+    top, radius = turned.heights[-1], turned.radii[-2:].max()
+    depths, offsets = top - seen[:, 2], np.linalg.norm(seen[:, :2] - turned.axis, axis=1)
+    lid = ((depths < 0.01) & (offsets < radius - 0.035)) | ((depths < 0.035) & (offsets < radius / 3))
     is_above = cameras[:, 2] - top > 0.15 * np.linalg.norm(cameras[:, :2] - turned.axis, axis=1)
     return bool(radius > 0.035 and lid.sum() < 2 and is_above.any())
 

@@ -21,7 +21,8 @@ from qsr.scene.records import SceneObject
 from qsr.scene.scene_map import SceneMap
 from qsr.scene.surfaces import Surfaces, read_surfaces
 
-_ARM_RADIUS = 0.03
+_ARM_RADIUS = 0.045
+"""No line slips between the voxels of a wall."""
 
 
 class Site:

@@ -66,7 +66,9 @@ def pick(home: Home, hand: Floats, boxes: Floats, around: Mesh | None = None) ->
     if _touched(local.where(own), swept) is not None:
         raise _bump(thing, local.where(own), boxes)
     high, low = _grip(local.where(own), boxes)
-    slide = -(high + low) / 2 * hand[:3, 1]
+    # It slides on what it stands on, though the hand may lean.
+    level = hand[:3, 1] * (1, 1, 0)
+    slide = -(high + low) / 2 * level / max(level @ level, 0.25)
     _refuse_a_load(home, thing)
     others, name = around.where(~own), f"the {thing.label}"
     beside = others.where(others.owners != thing.support)
@@ -160,13 +162,16 @@ def _grip(own: Mesh, boxes: Floats) -> list[float]:
     """The y at which each finger first touches the thing."""
     (root, inner, low), (tip, _, high) = boxes[0]
     xs, zs = (axis.ravel() for axis in np.meshgrid(np.arange(tip, root, -0.002), np.linspace(low, high, 11)))
+    rim = (xs == tip) | (zs == low) | (zs == high)
     faces = []
     for side in (1, -1):
         start = side * (inner + TOLERANCE)
         gaps, hit = own.cast(np.column_stack([xs, np.full(len(xs), start), zs]), (0, -side, 0))
         if not (gaps[xs <= tip - _LEAST_BITE] < 2 * abs(start)).any():
             raise Missed("the fingers closed on nothing")
-        if np.abs(own.normals[hit[gaps <= gaps.min() + _PAD], 1]).max() < math.cos(_MOST_SLANT):
+        # What touches the flat of a pad, such as a vase's lip, is pressed squarely whatever its faces are.
+        squareness = np.abs(own.normals[hit[gaps <= gaps.min() + _PAD], 1]).max()
+        if gaps[rim].min() < gaps.min() + 1e-4 and squareness < math.cos(_MOST_SLANT):
             raise Missed("the fingers slipped off")
         faces.append(float(start - side * gaps.min()))
     return faces
