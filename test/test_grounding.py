@@ -151,7 +151,7 @@ def test_a_maps_own_terms_are_understood(tmp_path):
 
 def test_asking_loads_no_heavy_library():
     code = (
-        "import sys, qsr; qsr.open_map; qsr.Grounder().ask(qsr.SceneMap(), 'a red mug');"
+        "import sys, qsr; qsr.open_map; Grounder().ask(SceneMap(), 'a red mug');"
         "sys.exit(' '.join({'torch', 'scipy', 'cv2', 'matplotlib'} & set(sys.modules)) or None)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
@@ -171,3 +171,13 @@ def test_the_query_command(qsr_command, tmp_path):
     assert absent.returncode == 0 and absent.stdout.startswith("not_found")
     unquoted = qsr_command("query", tmp_path / "map", "red", "mug")
     assert unquoted.returncode == 1 and "in quotes" in unquoted.stderr
+
+
+def test_a_sure_label_outranks_a_runner_up_that_is_spelt_as_asked():
+    doubtful = {"confidence": 0.67, "alternatives": {"table": 0.15, "dining table": 0.13}}
+    objects = [
+        {"id": 1, "label": "chair", "center": [0, 0, 0.5], "size": [0.5, 0.5, 1], **doubtful},
+        {"id": 2, "label": "dining table", "center": [1, 0, 0.4], "size": [1, 1, 0.8], "confidence": 0.9},
+    ]
+    answer = Grounder().ask(SceneMap.from_objects(objects), "the table")
+    assert (answer.status, answer.sure) == ("found", (2,))

@@ -49,7 +49,8 @@ class Retriever:
         # Among several things called just that, a speaker who meant another sort would have said so.
         is_exact = solution.fits == FITS.index(Fit.EXACT)
         solution.weigh("name.passed_over", ~is_exact & (np.count_nonzero(is_exact) > is_target))
-        solution.weigh("verbatim", np.array([label == thing.name for label in fits], bool)[solution.label_of])
+        is_verbatim = np.array([label == thing.name for label in fits], bool)[solution.label_of]
+        solution.weigh("verbatim", is_verbatim & is_exact)
         if len(solution.rows):
             self._colors(solution)
             for attribute in thing.attributes:
@@ -97,8 +98,11 @@ class Retriever:
         _, firsts, which = np.unique(rows[order], return_index=True, return_inverse=True)
         best = order[firsts]
         totals = np.bincount(which, chances[order] * (loose[order] == loose[best][which]), len(best))
+        # A chair that might be a "table" is not called that more exactly than a dining table is.
+        is_runner_up = chances[best] < self._index.confidences(rows[best])
+        called = np.maximum(fit[best], FITS.index(Fit.NARROWER) * is_runner_up)
         return Solution(
-            thing, self._calibration, rows[best], fit[best], list(fits), label_of[best], totals.clip(max=1)
+            thing, self._calibration, rows[best], called, list(fits), label_of[best], totals.clip(max=1)
         )
 
     def _colors(self, solution: Solution) -> None:
