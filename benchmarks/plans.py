@@ -43,11 +43,14 @@ def true_objects(home, shift=(0, 0, 0), first_id=0):
 def make_tasks(home, rng, can_be_picked=lambda thing: True):
     """(kind, text, ids that settle "the mug", [(thing, relation, target)]). None is tried beforehand."""
 
-    def one(labels, *, besides=(), room=None):
+    def one(labels, *, besides=(), room=None, moved=False):
         fit = [
             t for t in home.objects if t.label in labels and t.id not in besides and room in (None, t.room)
         ]
         fit = [t for t in fit if t.label not in SMALL or can_be_picked(t)]
+        fit = [
+            t for t in fit if not moved or all(can_be_picked(x) for x in home.objects if x.support == t.id)
+        ]
         return fit[rng.integers(len(fit))] if fit else None
 
     thing = one(SMALL)
@@ -63,8 +66,8 @@ def make_tasks(home, rng, can_be_picked=lambda thing: True):
     second, top = one(set(SMALL) - {first.label}), one(TOPS[:4], besides=[first.support])
     text = f"pick up the {first.label}, then put it on the {top.label}, and then bring me the {second.label}"
     yield "sequence", text, [first.id, second.id, top.id], [(first, "on", top), (second, "asker", None)]
-    piece = one(["coffee table"]) if rng.random() < 0.6 else None
-    piece = piece or one(["chair", "nightstand", "coffee table"])
+    piece = one(["coffee table"], moved=True) if rng.random() < 0.6 else None
+    piece = piece or one(["chair", "nightstand", "coffee table"], moved=True)
     anchors = [
         t
         for t in home.objects

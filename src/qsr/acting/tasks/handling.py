@@ -1,6 +1,7 @@
 """One step, as drives, looks and orders to the arm."""
 
 import math
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -16,16 +17,20 @@ from qsr.acting.site import Site
 from qsr.acting.tasks.consolidation import Consolidation
 from qsr.acting.tasks.effects import Effect, Grip
 from qsr.acting.tasks.pushing import grip_point
-from qsr.acting.tasks.steps import Step
+from qsr.acting.tasks.steps import Objection, Plan, Step
 from qsr.acting.tasks.stowaways import add_stowaways
 from qsr.errors import QsrError
 from qsr.geometry.arrays import Floats
 from qsr.geometry.grids import Pose2
 from qsr.geometry.poses import make_pose, motion, turn_about
-from qsr.scene.holding import ASKER
+from qsr.scene.holding import ASKER, holder
 from qsr.scene.records import ObjectId, SceneObject
+from qsr.scene.scene_map import SceneMap
 from qsr.scene.store import MapStore
 
+_MOST_LOOKS = 4
+"""At a thing on which no grasp is found, each from another side."""
+_OVERSIZED = 1.3
 _THERE = 0.01
 _UNTURNED = (0, 0, 0, 1)
 
@@ -51,6 +56,7 @@ class Handling:
         self._store, self._robot, self._arm, self._settings = store, robot, arm, settings
         self._scene, self._consolidation, self._driver = store.scene, consolidation, driver
         self._seen_from: dict[ObjectId, Pose2] = {}
+        self._without_grasp: Counter[ObjectId] = Counter()
         self._failed_holds: list[Floats] = []
 
     def look_before(self, step: Step) -> None:
@@ -140,6 +146,9 @@ class Handling:
                 raise NoGrasp("unreachable", "I find no hold that the arm reaches, and that has not failed")
         except NoGrasp as reason:
             text = f"I cannot grasp {self._consolidation.name(id)}: {reason}."
+            self._without_grasp[id] += 1
+            if self._without_grasp[id] >= _MOST_LOOKS:
+                raise Halt(Code.INFEASIBLE, text) from None
             raise self._setback(step, Code.INFEASIBLE, text) from None
         effect = Effect(self._store, id)
         self._failed_holds.append(grasp.pose)
@@ -222,6 +231,22 @@ class Handling:
         with suppress(Halt):  # The next task asks the hand again.
             if self._arm.holding() == expected:
                 record()
+
+
+def against_grasping(scene: SceneMap, plan: Plan, robot: RobotSettings) -> Objection | None:
+    """A pick that no closer look will make possible. The planner knows only the thinnest side of a box."""
+    picked = (scene.objects[s.object] for s in plan.steps if s.action == "pick" and s.object is not None)
+    if not (items := [item for item in picked if not holder(item)]):
+        return None
+    site = Site(scene, robot.model_copy(update={"gripper_width": _OVERSIZED * robot.gripper_width}))
+    for item in items:
+        try:
+            grasps_of(site, item.id)
+        except NoGrasp as reason:
+            if reason.status == "too_wide":
+                text = f"I cannot grasp the {item.label} (id {item.id}): as it lies, it is too wide."
+                return Objection("too_wide", item.id, text)
+    return None
 
 
 def _room(step: Step, item: SceneObject) -> str | None:

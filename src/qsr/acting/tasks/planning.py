@@ -192,6 +192,13 @@ class Situation:
         if guessed := [row for row in handled if world.physique.stated_mass(world.items[row]) is None]:
             notes.append(f"the weight of {', '.join(map(world.name, guessed))}: estimated from kind and size")
         notes += [f"the size of {world.name(row)}" for row in handled if world.items[row].size is None]
+        picked = {world.row(step.object): None for step in steps if step.action == "pick"}
+        notes += [
+            f"a grasp for {world.name(row)}: the fingers would have to get under it"
+            for row in picked
+            if math.isclose(world.physique.grip(world.items[row]), world.height(row), abs_tol=1e-3)
+            and 2 * world.half[row].min() > site.robot.gripper_width
+        ]
         seats = [row for row in supports if not math.isclose(world.levels(row)[0], world.high[row])]
         return (*notes, *(f"the height of the seat of {world.name(row)}" for row in seats))
 

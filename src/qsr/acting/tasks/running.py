@@ -10,7 +10,7 @@ from qsr.acting.robot import Code, Halt, Robot
 from qsr.acting.settings import RobotSettings
 from qsr.acting.tasks.consolidation import Consolidation
 from qsr.acting.tasks.effects import Effect
-from qsr.acting.tasks.handling import Handling, Setback
+from qsr.acting.tasks.handling import Handling, Setback, against_grasping
 from qsr.acting.tasks.planning import Situation
 from qsr.acting.tasks.steps import Plan, Step
 from qsr.grounding.grounder import Grounder
@@ -70,7 +70,10 @@ class Chore:
         situation = Situation(
             scene, self._robot.stance().pose, self._robot.costmap(), self._settings, viewpoint
         )
-        return situation.plan(text, among=among, grounder=self._grounder)
+        plan = situation.plan(text, among=among, grounder=self._grounder)
+        if objection := against_grasping(scene, plan, self._settings):
+            return replace(plan, status="infeasible", text=objection.text, steps=(), objections=(objection,))
+        return plan
 
     def run(self, plan: Plan) -> Result:
         """The effects of steps go into the map as they happen. After a failure the robot stays as it is."""
@@ -92,8 +95,8 @@ class Chore:
         consolidation.remember(plan)
         driver = Driver(self._robot, self._settings, self._report)
         handling = Handling(self._store, self._robot, self._arm, self._settings, consolidation, driver)
-        if any(step.action in _HANDLING for step in plan.steps):
-            self._check_hand()
+        if any(step.action in _HANDLING for step in plan.steps) and not self._hand_is_as_mapped():
+            self._adopt(consolidation, consolidation.situation().achieve(plan.tasks), "The hand is empty.")
         while (at := self._headway.step) < len((plan := self._headway.plan).steps):
             self._report()
             step = plan.steps[at]
@@ -117,7 +120,9 @@ class Chore:
         self._headway = replace(self._headway, why=why)
         while missing := consolidation.missing(old, at):
             self._search(consolidation, missing[0])
-        plan = consolidation.replan(old, at)
+        self._adopt(consolidation, consolidation.replan(old, at), why)
+
+    def _adopt(self, consolidation: Consolidation, plan: Plan, why: str) -> None:
         if plan.status != "found":
             raise Halt(Code[plan.status.upper()], plan.text)
         consolidation.remember(plan)
@@ -129,12 +134,14 @@ class Chore:
             name = consolidation.name(item.id).capitalize()
             raise Halt(Code.GONE, f"{name} has gone, and I have searched all that I can reach.")
 
-    def _check_hand(self) -> None:
+    def _hand_is_as_mapped(self) -> bool:
+        """If it is not, the map is corrected."""
         held, is_full = self._held_id(), self._arm.holding()
         if is_full and held is None:
             raise Halt(Code.ARM_FAILED, "The hand holds something that I do not know. Take it out.")
         if held is not None and not is_full:
             Effect(self._store, held).let_go()
+        return is_full == (held is not None)
 
     def _held_id(self) -> ObjectId | None:
         return next((item.id for item in self._store.scene if holder(item) == ROBOT), None)
