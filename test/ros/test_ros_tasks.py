@@ -158,7 +158,7 @@ def test_the_base_stays_without_an_arm_and_after_a_fault(rig):
     task = rig.tasks.send(text="pick up the mug", execute=True)
     player.wait(lambda: arm.orders or task.ended.done())
     drives, refused = len(robot.goals), rig.errands.run(text="the lamp")
-    assert rig.tasks.result(task).status == "preempted"
+    assert (ended := rig.tasks.result(task)).status == "preempted" and "jammed" in ended.text
     assert (
         refused.status == "arm_failed" and "/qsr/arm_is_stowed" in refused.text and len(robot.goals) == drives
     )

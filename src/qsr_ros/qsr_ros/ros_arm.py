@@ -97,7 +97,10 @@ class ArmLink:
         except Halt as halt:
             # What the arm finished all the same must reach the map. The leash ends the task after that.
             if not (halt is leash.halt and _code(call) == _Result.NONE):
-                raise Halt(halt.code, f"{halt}{self.doubt * (not self.may_be_moving)}") from None
+                fault = (
+                    f" {call.result.text}".rstrip() if call.result and _code(call) == _Result.FAULT else ""
+                )
+                raise Halt(halt.code, f"{halt}{fault}{self.doubt * (not self.may_be_moving)}") from None
         finally:
             if self.may_be_out and _code(call) != _Result.FAULT:  # The driver's word lags behind the result.
                 wait_until(lambda: all(finding.ok for finding in self._posture()), _HEARING_SECONDS)
