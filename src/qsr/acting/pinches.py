@@ -73,9 +73,9 @@ def _heights(box: UprightBox, shape: Shape, robot: RobotSettings) -> list[float]
     heights = box.bottom + box.size[2] * np.array([0.35, 0.5, 0.7, 0.85])
     if shape.round:
         # A neck or a waist may be short, so try the narrowest place in each stretch.
-        fine = np.arange(box.bottom + 0.3 * box.size[2], box.top, 0.005)
+        fine = np.arange(box.bottom + 0.15 * box.size[2], box.top, 0.005)
         widths = shape.round.radius_at(fine[:, None] + np.linspace(-0.03, 0.03, 7)).max(axis=1)
-        stretches = np.array_split(np.arange(len(fine)), min(len(fine) // 6 + 1, 8))
+        stretches = np.array_split(np.arange(len(fine)), min(len(fine) // 5 + 1, 12))
         heights = fine[[stretch[widths[stretch].argmin()] for stretch in stretches]]
     return [height for height in np.unique(heights.clip(lowest)).tolist() if height < box.top - 0.01]
 
@@ -83,7 +83,7 @@ def _heights(box: UprightBox, shape: Shape, robot: RobotSettings) -> list[float]
 def _across(shape: Shape, robot: RobotSettings, side: Side, frame: Floats, deepest: float) -> Pinch | None:
     local = (shape.points - frame[:3, 3]) @ frame[:3, :3]
     # Points this far beside the hand count, since the surface between them is not known.
-    gap, (x, y, z) = 0.005 + (1 if shape.round else 1.5) * shape.error, local.T
+    gap, (x, y, z) = 0.005 + 1.5 * shape.error, local.T
     between = np.abs(z) <= robot.finger_size[1] / 2 + gap
     if not between.any():
         return None
@@ -103,6 +103,8 @@ def _across(shape: Shape, robot: RobotSettings, side: Side, frame: Floats, deepe
     slant = float(apart[0 if side == "side" else 2] / max(high - low, 0.04))
     pose = frame.copy()
     pose[:3, 3] = transform(frame, np.array([tips - TIP, (low + high) / 2, 0]))
+    if shape.round and side == "side" and tips < _LEAST_BITE / 2:
+        return None
     if shape.round:
         slant = max(slant, _taper(shape, float(pose[2, 3])))
     return Pinch(pose, side, float(high - low), slant) if slant <= _MOST_SLANT else None
@@ -124,7 +126,7 @@ def _on_the_rim(shape: Shape, robot: RobotSettings) -> Iterator[Pinch]:
         return
     top = float(shape.round.heights[-1])
     outer, lower = shape.round.radius_at(top - np.array([0, 0.04]))
-    lean = float(np.clip(math.atan2(outer - lower, min(0.04, np.ptp(shape.round.heights))), 0, 0.45))
+    lean = float(np.clip(math.atan2(outer - lower, min(0.04, top - float(shape.round.heights[0]))), 0, 0.45))
     handle = shape.points[shape.round.beyond(shape.points) > 0.01]
     for bite, trust in _RIM_BITES.items():
         outer_tip = top - bite * math.cos(lean) - (_RIM_OPENING / 2 + robot.finger_size[0]) * math.sin(lean)

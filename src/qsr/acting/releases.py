@@ -31,6 +31,8 @@ _OFF_LEVEL = 0.2
 _FLAT = 0.045
 """The voxels of one level top lie up to this far apart in height."""
 _INSIDE, _LARGEST_HOLE = 0.07, 0.1
+_PATCH, _FEWEST_COLUMNS = 0.15, 8
+"""A top must have been seen as a top: so many of its voxels lie so near the spot."""
 _ROOM = 0.015
 _MOST_HIDDEN = 0.15
 _FOOT = 0.16
@@ -63,7 +65,7 @@ class Carried:
     ) -> "Carried":
         """From what a map keeps: the object where it was taken, and its (N, 3) points if it has any."""
         shape = shape_of(item, [], Surfaces(of_object={} if seen is None else {item.id: seen}))
-        foot = np.append(hull(shape.points).mean(axis=0)[:2], shape.bottom)
+        foot = np.append(hull(shape.points if shape.round else shape.seen).mean(axis=0)[:2], shape.bottom)
         return cls(item.id, hand, width, opening, shape.points, foot)
 
 
@@ -130,16 +132,29 @@ def _on_its_support(site: Site, carried: Carried) -> Carried:
 def _on(site: Site, planned: Floats, support: ObjectId | None, within: float) -> Iterator[_Spot]:
     if not len(top := _top(site, planned, support)):
         return
-    level, outline = float(np.median(top[:, 2])), cv2.convexHull(top[:, :2].astype(np.float32))
-    is_mapped = support in site.surfaces.of_object or (support is None and len(site.surfaces.floor))
+    level = float(np.quantile(top[:, 2], 0.5, method="higher"))
+    outline, tree = cv2.convexHull(top[:, :2].astype(np.float32)), KDTree(top[:, :2])
+    is_mapped = support in site.surfaces.of_object or (support is None and len(site.solids.floor))
     steps = _STEP * np.arange(-(within // _STEP), within // _STEP + 1)
     offsets = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)
-    spots = planned[:2] + offsets[np.linalg.norm(offsets, axis=1) <= within + 1e-9]
-    for spot, hole in zip(spots, KDTree(top[:, :2]).query(spots)[0], strict=True):
-        inside = cv2.pointPolygonTest(outline, tuple(spot.tolist()), True)
-        if inside >= _INSIDE and (hole <= _LARGEST_HOLE or not is_mapped):
-            cost = math.dist(spot, planned[:2]) + 2 * max(_INSIDE + 0.04 - inside, 0)
-            yield _Spot(np.append(spot, level), level, cost)
+    for spot in planned[:2] + offsets[np.linalg.norm(offsets, axis=1) <= within + 1e-9]:
+        if (inside := cv2.pointPolygonTest(outline, tuple(spot.tolist()), True)) < _INSIDE:
+            continue
+        cost = math.dist(spot, planned[:2]) + 2 * max(_INSIDE + 0.04 - inside, 0)
+        if is_mapped:
+            patch = top[tree.query_ball_point(spot, _PATCH)]
+            if len(patch) < _FEWEST_COLUMNS or tree.query(spot)[0] > _LARGEST_HOLE or _has_a_step(patch):
+                continue
+            cost += 0.3 * float(np.mean(np.abs(patch[:, 2] - level) > _FLAT / 2))
+        yield _Spot(np.append(spot, level), level, cost)
+
+
+def _has_a_step(patch: Floats) -> bool:
+    """Noise scatters a level top over two layers of voxels. At a step each layer keeps to its side."""
+    is_off = np.abs(patch[:, 2] - np.quantile(patch[:, 2], 0.5, method="higher")) > _FLAT / 2
+    if is_off.mean() < 0.15:
+        return False
+    return math.dist(patch[is_off, :2].mean(axis=0), patch[~is_off, :2].mean(axis=0)) > 0.7 * _PATCH
 
 
 def _top(site: Site, planned: Floats, support: ObjectId | None) -> Floats:
@@ -154,17 +169,15 @@ def _top(site: Site, planned: Floats, support: ObjectId | None) -> Floats:
     else:
         corners = object_corners([site.objects[support]])[0]
         return np.column_stack([corners[:, :2], np.full(8, min(planned[2], corners[:, 2].max()))])
-    distances = np.linalg.norm(points[:, :2] - planned[:2], axis=1)
-    near = points[(distances < 0.2) & (np.abs(points[:, 2] - planned[2]) < _OFF_LEVEL)]
-    if not len(near):
-        return np.empty((0, 3))
-    # The highest of each column, so that a table's apron does not pull its top down.
-    _, column = np.unique((near[:, :2] // 0.04), axis=0, return_inverse=True)
-    highest = np.full(column.max() + 1, -np.inf)
-    np.maximum.at(highest, column.ravel(), near[:, 2])
-    level = np.quantile(highest, 0.5, method="nearest")
-    points = points[(distances < _AROUND) & (np.abs(points[:, 2] - level) < _FLAT)]
-    return np.column_stack([points[:, :2], np.full(len(points), level)])
+    points = points[np.linalg.norm(points[:, :2] - planned[:2], axis=1) < _AROUND]
+    # What has more of the support just above it is a side, and no top.
+    tree = KDTree(points)
+    is_bare = np.all([tree.query(np.add(points, (0, 0, rise)))[0] > 0.015 for rise in (0.04, 0.08)], axis=0)
+    points = points[is_bare & (np.abs(points[:, 2] - planned[2]) < _OFF_LEVEL)]
+    points = points[one_per_cell(points, 0.04)] if len(points) else points
+    near = points[np.linalg.norm(points[:, :2] - planned[:2], axis=1) < 0.2, 2]
+    level = np.quantile(near, 0.5, method="higher") if len(near) else math.inf
+    return np.compress(np.abs(points[:, 2] - level) < _FLAT, points, axis=0)
 
 
 def _over(site: Site, carried: Carried, container: ObjectId) -> Iterator[_Spot]:

@@ -38,11 +38,11 @@ class Round:
     def surface(self) -> Floats:
         """(N, 3) points all round it, about a centimetre apart."""
         rings = []
-        for height in np.linspace(*self.heights[[0, -1]], round(np.ptp(self.heights) / 0.01) + 1):
+        for height in np.linspace(self.heights[0], self.heights[-1], round(np.ptp(self.heights) / 0.01) + 1):
             radius = float(self.radius_at(height))
             ring = radius * np.exp(1j * np.linspace(0, math.tau, int(radius * 500) + 8, endpoint=False))
             rings.append(np.column_stack([ring.real, ring.imag, np.full(len(ring), height)]))
-        return np.vstack(rings) + np.append(self.axis, 0)
+        return np.asarray(np.vstack(rings) + np.append(self.axis, 0))
 
 
 def fit_round(points: Floats) -> Round | None:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from qsr.acting.rounds import Round, fit_round
-from qsr.acting.solids import is_place
+from qsr.acting.solids import takes_room
 from qsr.geometry.arrays import Floats
 from qsr.geometry.boxes import hull, inside
 from qsr.geometry.cells import one_per_cell
@@ -19,7 +19,7 @@ _FEWEST_POINTS = 12
 _AROUND = 0.5
 _SUPPORT = 0.03
 """The voxels of what an object stands on may seem to rise this far above its bottom."""
-_ERROR, _ROUND_ERROR, _BOX_ERROR = 0.015, 0.008, 0.004
+_ERROR, _ROUND_ERROR, _BOX_ERROR = 0.015, 0.006, 0.004
 _HEADROOM = 0.025
 _LARGEST_GUESSED = 0.6
 """A hand keeps off the far sides of neighbours up to this size."""
@@ -115,7 +115,7 @@ def enclosing(item: SceneObject, items: list[SceneObject], surfaces: Surfaces) -
 def _meeting(window: Floats, items: list[SceneObject]) -> list[SceneObject]:
     boxes = hull(object_corners(items), 0.1)
     meets = ((boxes[:, 0] <= window[1]) & (boxes[:, 1] >= window[0])).all(axis=1)
-    return [items[at] for at in np.flatnonzero(meets) if not is_place(items[at])]
+    return [items[at] for at in np.flatnonzero(meets) if takes_room(items[at])]
 
 
 def _to_box(item: SceneObject) -> Floats:
