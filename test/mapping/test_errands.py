@@ -1,16 +1,18 @@
 """From words to arrival in the simulator, from pixels, with the real models."""
 
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 import pytest
 
 import qsr
 from qsr.acting.errand import Errand
-from qsr.acting.robot import Code
+from qsr.acting.robot import Code, Stance
 from qsr.acting.simulated import MappingRobot
-from qsr.geometry.grids import FREE, LETHAL, Pose2
+from qsr.geometry.grids import FREE, LETHAL, Grid, Pose2
 from qsr.geometry.poses import transform
+from qsr.scene.operations import Add, Edit
 from qsr.settings import load_settings
 from qsr.sim.home import make_home
 from qsr.sim.objects import upright
@@ -86,6 +88,46 @@ def test_without_search_or_time_it_does_not_roam(mapped, walk):
     assert outcome.code is Code.OUT_OF_TIME
     assert 5 <= body.time < 7
     assert not body.driving
+
+
+class Unsettling:
+    """A robot that is at its goal at once, and whose every look puts object 1 at the next of `places`."""
+
+    def __init__(self, store, places):
+        self._store, self._places = store, iter(places)
+        self._pose, self.drives = Pose2(1, 1), 0
+
+    def now(self):
+        return 0.0
+
+    def stance(self):
+        return Stance(self._pose)
+
+    def costmap(self):
+        return Grid(np.full((80, 200), FREE, np.int8), 0.05, Pose2(0, 0))
+
+    def drive(self, goal, go_on):
+        self._pose, self.drives = goal, self.drives + 1
+
+    def look_at(self, point):
+        if (x := next(self._places, None)) is not None:
+            self._store.commit([Edit(1, {"center": (x, 3, 1)})], author="fusion")
+        return True
+
+
+@pytest.mark.parametrize(
+    ("places", "drives", "end"),
+    [(cycle([3.4, 3]), 2, 3), ([4.5, 6, 7.5], 4, 7.5)],
+    ids=["wavers", "is carried off"],
+)
+def test_a_box_that_wavers_in_place_is_reached_and_one_that_moves_is_followed(tmp_path, places, drives, end):
+    shelf = qsr.SceneObject(id=1, label="bookshelf", center=(3, 3, 1), size=(1, 0.4, 2))
+    with qsr.MapStore.create(tmp_path) as store:
+        store.commit([Add(shelf)], author="fusion")
+        robot = Unsettling(store, places)
+        outcome = Errand(qsr.open_map(tmp_path), robot, SETTINGS).go_to("the bookshelf")
+    assert (outcome.code, robot.drives) == (Code.NONE, drives), outcome.text
+    assert robot.stance().pose.offset(Pose2(end, 3))[0] < 1.5
 
 
 @pytest.mark.slow
