@@ -1,11 +1,44 @@
+import hashlib
 import shutil
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 
 import pytest
 
 import qsr
+from qsr.models.runtime import load_network
 from qsr.sim.home import make_home
 from qsr.sim.recording import SimulatedRecording
+
+
+@cache
+def remembering_network(role, name, settings):
+    """The real network, loaded once and run once for each input: these tests show it the same room often."""
+    one_thread = settings.model_copy(update={"threads": 1})  # The other core is another worker's.
+    network, known = load_network(role, name, one_thread), {}
+
+    def run(*arrays):
+        key = tuple((array.shape, hashlib.sha256(array.tobytes()).digest()) for array in arrays)
+        if key not in known:
+            known[key] = network(*arrays)
+        return [output.copy() for output in known[key]]
+
+    return run
+
+
+@contextmanager
+def remembering():
+    with pytest.MonkeyPatch.context() as patch:
+        for user in ("detector", "embedder"):
+            patch.setattr(f"qsr.models.{user}.load_network", remembering_network)
+        yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _networks_remember():
+    with remembering():
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -29,7 +62,7 @@ def recording(walk, tmp_path_factory):
 @pytest.fixture(scope="session")
 def first_map(frames, tmp_path_factory):
     path = tmp_path_factory.mktemp("maps") / "living-room"
-    with qsr.Mapper(path, frame="world") as mapper:
+    with remembering(), qsr.Mapper(path, frame="world") as mapper:
         for frame in frames:
             mapper.add(frame)
     return path

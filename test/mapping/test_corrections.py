@@ -49,15 +49,15 @@ def test_a_corrected_kind_replaces_the_wrong_one(store):
     assert (found(store.scene, "the stapler"), found(store.scene, "the mug")) == ([3], [])
 
 
-def test_the_command_adds_changes_and_removes(store, qsr_command):
+def test_the_command_adds_changes_and_removes(store, qsr_main):
     def edit(*arguments):
-        return json.loads(qsr_command("edit", store.path, *arguments, "--json").stdout)["object"]
+        return json.loads(qsr_main("edit", store.path, *arguments, "--json").stdout)["object"]
 
     dock = edit("--add", "the dock", "--center", -1, 2, 0, "--place")
     assert (dock["center"], dock["size"], dock["attributes"]) == ([-1, 2, 0], None, {"kind": "place"})
     mug = edit(3, "--label", "[b]née: 1", "--room", "study")
     assert (mug["label"], set(mug["pinned"])) == ("[b]née: 1", {"label", "room"})
-    assert qsr_command("edit", store.path, 2, "--remove").stdout == "Removed 2: chair\n"
+    assert qsr_main("edit", store.path, 2, "--remove").stdout == "Removed 2: chair\n"
     scene = qsr.open_map(store.path)
     assert (found(scene, "the dock"), scene.get(2)) == ([dock["id"]], None)
 
@@ -74,8 +74,8 @@ def test_the_command_adds_changes_and_removes(store, qsr_command):
         (["--add", "dock", "--center", "nan", 0, 0], "center"),
     ],
 )
-def test_a_bad_edit_gives_one_message(store, qsr_command, arguments, cause):
-    result = qsr_command("edit", store.path, *arguments)
+def test_a_bad_edit_gives_one_message(store, qsr_main, arguments, cause):
+    result = qsr_main("edit", store.path, *arguments)
     assert (result.returncode, result.stderr.count("\n"), cause in result.stderr) == (1, 1, True)
     assert qsr.open_map(store.path).revision == store.scene.revision
 
@@ -95,14 +95,14 @@ def photo_of(store, item, frames, path):
     return path
 
 
-def test_a_photo_names_the_object_that_it_shows_and_no_other(mapped, frames, tmp_path, qsr_command):
+def test_a_photo_names_the_object_that_it_shows_and_no_other(mapped, frames, tmp_path, qsr_main):
     with qsr.MapStore.open(mapped) as store:
         plant, revision = one(store.scene, "potted plant"), store.scene.revision
         photo = photo_of(store, plant, frames, tmp_path / "plant.jpg")
         cv2.imwrite(str(tmp_path / "stripes.png"), (np.indices((90, 200))[1] // 9 % 2 * 255).astype(np.uint8))
         assert teach_by_photo(store, "zebra", tmp_path / "stripes.png").named is None
         assert store.scene.revision == revision
-    assert qsr_command("teach", mapped, "Fernando", "--photo", photo).returncode == 0
+    assert qsr_main("teach", mapped, "Fernando", "--photo", photo).returncode == 0
     assert found(qsr.open_map(mapped), "Fernando") == [plant.id]
 
 
@@ -114,7 +114,7 @@ def test_teaching_needs_a_picture_and_a_map_that_a_camera_made(store, tmp_path):
             teach_by_photo(store, "mine", tmp_path / name)
 
 
-def test_relabelling_changes_only_what_a_new_name_fits(mapped, tmp_path, qsr_command):
+def test_relabelling_changes_only_what_a_new_name_fits(mapped, tmp_path, qsr_main):
     words = tmp_path / "mine.csv"
     words.write_text("name,parents,common\nred sofa,sofa,3\nred ball,ball,3\ntorque wrench,wrench,\n")
     with qsr.MapStore.open(mapped) as store:
@@ -122,7 +122,7 @@ def test_relabelling_changes_only_what_a_new_name_fits(mapped, tmp_path, qsr_com
         sofa = one(store.scene, "sofa")
         edit_object(store, one(store.scene, "ball").id, {"label": "ball"})
         add_object(store, {"label": "dock", "center": (1, 1, 0)}, place=True)
-    renamed = json.loads(qsr_command("relabel", mapped, "--vocabulary", words, "--json").stdout)["renamed"]
+    renamed = json.loads(qsr_main("relabel", mapped, "--vocabulary", words, "--json").stdout)["renamed"]
     assert renamed == [{"id": sofa.id, "from": "sofa", "to": "red sofa"}]
     with qsr.MapStore.open(mapped) as store:
         assert (len(store.scene.terms), store.scene.get(sofa.id).pinned) == (3, ())

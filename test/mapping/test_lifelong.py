@@ -122,24 +122,24 @@ def test_a_moved_origin_is_noticed_and_the_map_follows_it_there_and_back(mapped,
     assert statuses == {"partial"}
 
 
-def test_another_place_changes_nothing_and_says_so(mapped, tmp_path, qsr_command):
+def test_another_place_changes_nothing_and_says_so(mapped, tmp_path, qsr_main):
     before = qsr.open_map(mapped)
     other = SimulatedRecording(make_home(8, rooms=1))
     SimulatedRecording(other.home, poses=other.poses[:40]).write(tmp_path / "other")
-    result = qsr_command("map", tmp_path / "other", "-o", mapped, "--resume")
+    result = qsr_main("map", tmp_path / "other", "-o", mapped, "--resume")
     assert result.returncode != 0
     assert "do not fit" in result.stderr
     after = qsr.open_map(mapped)
     assert (list(after), after.problem) == (list(before), None)
 
 
-def test_two_robots_maps_merge(first_map, frames, tmp_path, qsr_command):
+def test_two_robots_maps_merge(first_map, frames, tmp_path, qsr_main):
     whole = qsr.open_map(first_map)
     first, _ = run(tmp_path / "a", frames[: 2 * len(frames) // 3])
     second, _ = run(tmp_path / "b", posed(frames[len(frames) // 6 :], ELSEWHERE))
     with qsr.MapStore.open(tmp_path / "b") as store:
         store.commit([Edit(the(second, "sofa").id, {"label": "dog bed"})], author=PERSON)
-    result = qsr_command("merge", tmp_path / "a", tmp_path / "b", "-o", tmp_path / "both", "--json")
+    result = qsr_main("merge", tmp_path / "a", tmp_path / "b", "-o", tmp_path / "both", "--json")
     assert result.returncode == 0, result.stderr
     both = qsr.open_map(tmp_path / "both")
     assert json.loads(result.stdout)["objects"] == len(both) == pytest.approx(len(whole), abs=2)
@@ -149,7 +149,7 @@ def test_two_robots_maps_merge(first_map, frames, tmp_path, qsr_command):
         assert offset(the(both, name), the(whole, name).center) < 0.15
 
     qsr.MapStore.create(tmp_path / "empty").close()
-    refused = qsr_command("merge", tmp_path / "a", tmp_path / "empty", "-o", tmp_path / "none")
+    refused = qsr_main("merge", tmp_path / "a", tmp_path / "empty", "-o", tmp_path / "none")
     assert "same objects" in refused.stderr
     assert not (tmp_path / "none").exists()
 

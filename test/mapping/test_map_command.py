@@ -12,12 +12,10 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
-def test_map_then_query(qsr_command, recording, tmp_path):
+def test_map_then_query(qsr_main, recording, tmp_path):
     damaged = shutil.copytree(recording, tmp_path / "recording")
     (damaged / "color/31.jpg").write_bytes(b"not a picture")
-    result = qsr_command(
-        "map", damaged, "-o", tmp_path / "map", "--json", "--set", "mapping.new_coverage=0.2"
-    )
+    result = qsr_main("map", damaged, "-o", tmp_path / "map", "--json", "--set", "mapping.new_coverage=0.2")
     assert result.returncode == 0, result.stderr
     summary = json.loads(result.stdout)
     assert summary["objects"] == len(qsr.open_map(tmp_path / "map")) > 10
@@ -25,12 +23,11 @@ def test_map_then_query(qsr_command, recording, tmp_path):
     assert sorted(contents(tmp_path / "map")) == ["map.db", "scene.md"]
     assert Image.open(summary["picture"]).width > 500
     assert (
-        json.loads(qsr_command("query", tmp_path / "map", "the red couch", "--json").stdout)["status"]
-        == "found"
+        json.loads(qsr_main("query", tmp_path / "map", "the red couch", "--json").stdout)["status"] == "found"
     )
 
 
-def test_a_bad_recording_leaves_the_map_untouched(qsr_command, recording, mapped, tmp_path):
+def test_a_bad_recording_leaves_the_map_untouched(qsr_main, recording, mapped, tmp_path):
     inverted = shutil.copytree(recording, tmp_path / "inverted")
     for file in (inverted / "pose").iterdir():
         np.savetxt(file, np.linalg.inv(np.loadtxt(file)))
@@ -40,7 +37,7 @@ def test_a_bad_recording_leaves_the_map_untouched(qsr_command, recording, mapped
         ((recording, "--resume", "--depth-scale", "1"), "depth"),
         ((recording,), "already exists"),
     ]:
-        result = qsr_command("map", *arguments, "-o", mapped)
+        result = qsr_main("map", *arguments, "-o", mapped)
         assert result.returncode == 1 and cause in result.stderr and "Traceback" not in result.stderr
     assert contents(mapped) == before
 
@@ -56,8 +53,8 @@ def test_a_bad_recording_leaves_the_map_untouched(qsr_command, recording, mapped
         (("--set", "mapping.models.detector=."), "model.safetensors"),
     ],
 )
-def test_bad_settings_make_no_map(qsr_command, recording, tmp_path, arguments, cause):
-    result = qsr_command("map", recording, "-o", "map", *arguments, cwd=tmp_path)
+def test_bad_settings_make_no_map(qsr_main, recording, tmp_path, arguments, cause):
+    result = qsr_main("map", recording, "-o", "map", *arguments, cwd=tmp_path)
     assert result.returncode == 1 and cause in result.stderr and "Traceback" not in result.stderr
     assert not list(tmp_path.iterdir())
 

@@ -135,7 +135,7 @@ def test_a_persons_edits_outlast_the_mapper(mapped, frames):
     assert "ball" not in {item.label for item in mapper.scene}
 
 
-def test_an_imported_object_is_not_added_again(frames, walk, tmp_path, qsr_command):
+def test_an_imported_object_is_not_added_again(frames, walk, tmp_path, qsr_main):
     low, high = true(walk, "sofa").bounds
     couch = {
         "id": "couch-1",
@@ -144,7 +144,7 @@ def test_an_imported_object_is_not_added_again(frames, walk, tmp_path, qsr_comma
         "size": (high - low).tolist(),
     }
     (tmp_path / "list.json").write_text(json.dumps({"frame": "world", "objects": [couch]}))
-    assert qsr_command("import", tmp_path / "list.json", "-o", tmp_path / "map").returncode == 0
+    assert qsr_main("import", tmp_path / "list.json", "-o", tmp_path / "map").returncode == 0
     scene, _ = run(tmp_path / "map", frames)
     assert [match.id for match in qsr.Grounder().ask(scene, "sofas").matches] == ["couch-1"]
 

@@ -225,22 +225,20 @@ def test_senseless_operations_are_dropped_and_counted(frames, walk, tmp_path):
     }  # fmt: skip
 
 
-def test_the_command_fails_and_says_why_if_no_keyframe_succeeds(qsr_command, recording, tmp_path):
+def test_the_command_fails_and_says_why_if_no_keyframe_succeeds(qsr_main, recording, tmp_path):
     with LlmServer(says(NOTHING)) as server:
         pass
-    done = qsr_command(
-        "map", recording, "-o", tmp_path / "map", "--updater", "scenelm", "--llm-url", server.url
-    )
+    done = qsr_main("map", recording, "-o", tmp_path / "map", "--updater", "scenelm", "--llm-url", server.url)
     assert done.returncode == 1 and "Traceback" not in done.stderr
     assert "any of 10 keyframes: cannot connect to 127.0.0.1" in done.stderr
     assert not (tmp_path / "map").exists()
 
 
-def test_the_command_reports_its_counts(qsr_command, recording, tmp_path):
+def test_the_command_reports_its_counts(qsr_main, recording, tmp_path):
     flags = ["-o", tmp_path / "map", "--llm-model", "tuned", "--json", "--llm-url"]
     with LlmServer(FAILURES["truncated"], says(NOTHING)) as server:
-        assert "need --updater scenelm" in qsr_command("map", recording, *flags, server.url).stderr
-        done = qsr_command("map", recording, "--updater", "scenelm", *flags, server.url)
+        assert "need --updater scenelm" in qsr_main("map", recording, *flags, server.url).stderr
+        done = qsr_main("map", recording, "--updater", "scenelm", *flags, server.url)
     counts = json.loads(done.stdout)["scenelm"]
     assert counts["failures"] == {"truncated": 1} and counts["keyframes"] == len(server.requests)
     assert server.requests[0]["body"]["model"] == "tuned" and "1 truncated" in done.stderr

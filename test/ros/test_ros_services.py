@@ -60,9 +60,9 @@ def edit(player, operation, fields=(), **values):
         ("the mug", {"among": ["2"]}, ["--among", 2]),
     ],
 )
-def test_the_answer_is_that_of_the_command_line(player, folder, qsr_command, text, fields, flags):
+def test_the_answer_is_that_of_the_command_line(player, folder, qsr_main, text, fields, flags):
     answer = player.ask(text, **fields)
-    expected = json.loads(qsr_command("query", folder, text, "--json", *flags).stdout)
+    expected = json.loads(qsr_main("query", folder, text, "--json", *flags).stdout)
     for match in expected["matches"]:
         match.update(id=str(match["id"]), size=match["size"] or [0, 0, 0])
 
