@@ -1,7 +1,8 @@
 """Real rclpy and DDS, with the nodes as separate processes, in a ROS graph that stays on this computer."""
 
 import os
-from contextlib import contextmanager
+import subprocess
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -23,9 +24,20 @@ def ros(tmp_path_factory):
     rclpy.shutdown()
 
 
+def end(nodes):
+    """Gently first: a node that is killed stays in the graph, and takes the next test's requests with it."""
+    for process in nodes:
+        process.terminate()
+    for process in nodes:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(60)
+        process.kill()
+        process.wait()
+
+
 @pytest.fixture(scope="session")
 def new_player(ros):
-    """A context manager for a `Player`, which kills the nodes that it still watches at the end."""
+    """A context manager for a `Player`, which ends the nodes that it still watches at the end."""
     from rclpy.action import ActionClient, ActionServer
 
     from qsr_ros.player import Player
@@ -36,9 +48,7 @@ def new_player(ros):
         try:
             yield player
         finally:
-            for process in player.watched:
-                process.kill()
-                process.wait()
+            end(player.watched)
             for action in list(player.node.waitables):  # rclpy leaves these in the graph
                 if isinstance(action, ActionClient | ActionServer):
                     action.destroy()

@@ -116,7 +116,7 @@ def test_a_best_effort_camera_loses_no_frame_and_another_cameras_trouble_is_name
     before = player.count("received")
     for _ in range(15):  # 23 MB at once
         player.publish(player.messages(UNPOSED))
-    player.wait(lambda: player.count("received") == before + 15, timeout=20)
+    player.wait(lambda: player.count("received") == before + 15)
     assert "no CameraInfo for /wrist/color/image_raw" in (tmp_path / "log").read_text()
 
 

@@ -85,7 +85,8 @@ class Robot:
         for left, frame in zip(range(len(frames))[::-1], frames, strict=True):
             self.send(frame, None if left % 8 else error)  # A localiser is slower than a camera.
             player.spin(0.04)
-        player.spin(1.0)  # the status in hand may be older than the last frame
+        last = self._stamp.nanoseconds / 1e9
+        player.wait(lambda: float(player.status["posed_until"]) > last - 0.1)
         player.wait(lambda: player.status["state"] == IDLE and not player.count("backlog"), timeout=300)
 
     def assert_in_place(self, error):

@@ -32,6 +32,7 @@ def running(new_player, tmp_path_factory):
         robot.serve()
         robot.map = make_map(tmp_path_factory.mktemp("map"))
         parameters = {"map": robot.map, "robot.stall_seconds": 4}
+        parameters["robot.look_seconds"] = 600  # To wait for the absent mapper is to fail.
         player.watched += [start_node(name, parameters) for name in ("navigator", "grounding")]
         robot.go_to = Goals(player, GoTo, "/qsr/go_to")
         player.wait(lambda: approach(robot, id="mug").poses)
@@ -93,7 +94,7 @@ def test_grasps_are_ranked_and_drawn_and_move_nothing(robot):
 
 def test_it_arrives_facing_the_object_and_does_not_wait_for_a_mapper_that_is_not_there(robot):
     handle = robot.go_to.send(text="go to the mug")
-    result = robot.go_to.result(handle, timeout=4)
+    result = robot.go_to.result(handle)
     assert (result.status, result.error_code, result.id, result.seen) == ("arrived", 0, "mug", False)
     assert handle.ended.result().status == GoalStatus.STATUS_SUCCEEDED
     x, y, yaw = robot.pose
@@ -174,7 +175,7 @@ def test_a_goal_that_nav2_accepts_late_is_cancelled_too(robot):
     robot.player.wait(lambda: robot.goals)
     handle.cancel_goal_async()
     assert robot.go_to.result(handle).status == "cancelled"
-    robot.player.wait(lambda: robot.cancelled, timeout=5)
+    robot.player.wait(lambda: robot.cancelled)
 
 
 def test_a_stop_that_nav2_ignores_is_not_claimed(robot):

@@ -20,8 +20,7 @@ def start(player, tmp_path):
     def start(parameters, *arguments):
         player.watched.append(start_node("navigator", {"map": make_map(tmp_path)} | parameters, *arguments))
 
-    yield start
-    player.stop_nodes()  # One that is killed stays in the graph for a while.
+    return start
 
 
 def test_an_absent_nav2_is_named_and_ctrl_c_cancels_the_goal_of_a_late_one(player, start):
@@ -36,7 +35,7 @@ def test_an_absent_nav2_is_named_and_ctrl_c_cancels_the_goal_of_a_late_one(playe
     (navigator,), player.watched = player.watched, []
     navigator.send_signal(signal.SIGINT)
     assert go_to.result(handle).status == "stopped" and robot.cancelled == 1
-    assert navigator.wait(10) == 0
+    assert navigator.wait(60) == 0
     assert not player.node.count_publishers("/initialpose")
 
 

@@ -8,6 +8,8 @@ from geometry_msgs.msg import Twist
 from nav2_msgs.action import NavigateToPose
 from nav_msgs.msg import Odometry
 from qsr_interfaces.msg import SceneMap
+from rclpy.duration import Duration
+from rclpy.time import Time
 from sensor_msgs.msg import LaserScan
 from std_msgs.msg import UInt32
 
@@ -34,6 +36,17 @@ class Latest(dict):
         return convert.on_the_floor(convert.pose_matrix(self["/odom"].pose.pose))
 
 
+def stands_still(player, heard):
+    """By the robot's own stamps, since a simulator that is starved of the processor also seems to."""
+
+    def stamp():
+        return Time.from_msg(heard["/odom"].header.stamp)
+
+    pose, until = heard.pose, stamp() + Duration(seconds=0.3)
+    player.wait(lambda: stamp() > until)
+    return heard.pose == pose
+
+
 TOPICS = {"/odom": (Odometry, 1), "/sim/collisions": (UInt32, LATCHED)}
 
 
@@ -54,10 +67,8 @@ def test_it_takes_goals_and_velocities_and_counts_collisions(player):
 
     forward = Twist(linear=convert.vector((0.5, 0, 0)))
     player.wait(lambda: player.publish({"/cmd_vel": forward}) or heard.pose.offset(start)[0] > 0.01)
-    player.spin(1.0)
-    stopped = heard.pose
-    player.spin(0.3)
-    assert heard.pose == stopped and heard["/sim/collisions"].data == 0
+    player.wait(lambda: stands_still(player, heard))
+    assert heard["/sim/collisions"].data == 0
 
     # Without the solids, it plans as if a table were four legs.
     body = SimulatedRobot(make_home(**HOME))
@@ -67,7 +78,7 @@ def test_it_takes_goals_and_velocities_and_counts_collisions(player):
     crash = navigate.send(pose=convert.stamped(under_a_table, "map"))
     navigate.result(crash)
     assert crash.ended.result().status == GoalStatus.STATUS_ABORTED
-    player.wait(lambda: heard["/sim/collisions"].data == 1, timeout=5)
+    player.wait(lambda: heard["/sim/collisions"].data == 1)
     assert player.stop_nodes() == [0]
 
 

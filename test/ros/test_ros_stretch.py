@@ -35,7 +35,6 @@ def stretch(player):
     robot = MockStretch(player, HOME, START)
     yield robot
     robot.close()
-    player.stop_nodes()  # One that is killed stays in the graph for a while.
 
 
 def check(player, *expected):
