@@ -68,7 +68,8 @@ def _body(members: list[Piece]) -> list[Piece]:
     """An instance's parts, less what its boxes only happened to frame or what lies on it."""
     sets = DisjointSet(range(len(members)))
     whole = Piece.joining(members)
-    kept = [not _is_guest(piece, whole) for piece in members]
+    standing = [piece for piece in members if piece.support in whole.parts and _is_guest(piece, whole)]
+    kept = [not (_is_guest(piece, whole) or _tops_one_of(piece, standing)) for piece in members]
     for a, b, _ in contacts(members, reach=0.08):
         if kept[a] and kept[b]:
             sets.merge(a, b)
@@ -96,6 +97,15 @@ def _is_guest(piece: Piece, whole: Piece) -> bool:
         and not _is_stick(piece)
     )
     return stands_out or piece.support in whole.parts
+
+
+def _tops_one_of(piece: Piece, guests: list[Piece]) -> bool:
+    """The neck of a vase is no more a part of the table than its belly is."""
+    return any(
+        guest.box.center[2] < piece.box.bottom < guest.box.top + 0.05
+        and piece.share_inside(guest, BESIDE) > 0.7
+        for guest in guests
+    )
 
 
 def _belong_together(small: Piece, large: Piece, contact: float) -> bool:
