@@ -17,7 +17,7 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
-from plans import GROUNDER, ROBOT, SMALL, TOPS, Truth, gap, is_borne, make_tasks, shifted
+from plans import GROUNDER, ROBOT, SMALL, TOPS, Truth, is_borne, make_tasks, shifted
 
 import qsr
 from qsr.acting.graspable import can_be_grasped
@@ -25,7 +25,7 @@ from qsr.acting.robot import Code
 from qsr.acting.simulated import MappingRobot
 from qsr.acting.simulated_arm import SimulatedArm
 from qsr.acting.tasks.running import Chore
-from qsr.geometry.boxes import hull, iou
+from qsr.geometry.boxes import hull, inside, iou
 from qsr.geometry.grids import FREE, Pose2
 from qsr.mapping.fusion import FusionUpdater
 from qsr.mapping.nearby import place_of
@@ -36,6 +36,7 @@ from qsr.scene.vocabulary import load_vocabulary
 from qsr.sim.home import make_home
 from qsr.sim.recording import SimulatedRecording
 from qsr.sim.robot import SimulatedRobot
+from qsr.sim.space import distances
 
 MIDWAY = 2.0
 """Seconds after the robot sets off."""
@@ -60,9 +61,10 @@ def answers(scene, home, ids):
     items, is_a = list(scene), load_vocabulary().is_a
     places, chosen = np.array([place_of(item) for item in items]), []
     for thing in (thing for thing in home.objects if thing.id in ids):
-        overlaps = iou(hull(thing.bounds, 0.05)[None], places)[0]
-        named = [is_a(item.label, thing.label) for item in items]
-        chosen += [items[((overlaps > 0.1) * (overlaps + named)).argmax()].id] * bool(overlaps.max() > 0.1)
+        place = hull(thing.bounds, 0.05)[None]
+        is_it = inside(places.mean(axis=1), place)[:, 0] & [is_a(item.label, thing.label) for item in items]
+        scores = iou(place, places)[0] + is_it
+        chosen += [items[scores.argmax()].id] * bool(scores.max() > 0.1)
     return chosen
 
 
@@ -91,7 +93,7 @@ def disturbed(home, thing, rng, robot_at):
             np.linalg.norm((new.pose - thing.pose)[:3, 3]) > 0.4
             and Truth(apart, robot_at).fits(new)
             and Truth(apart, robot_at).in_room(new, thing.room)
-            and gap(new.bounds, np.array([robot_at, robot_at])) > 0.6
+            and distances(robot_at, [new.bounds])[0] > 0.6
             and (thing.label not in SMALL or can_be_grasped(later, new, ROBOT))
         ):
             return later

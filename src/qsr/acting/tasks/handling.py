@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -31,6 +31,7 @@ from qsr.scene.store import MapStore
 _MOST_LOOKS = 4
 """At a thing on which no grasp is found, each from another side."""
 _OVERSIZED = 1.3
+_TURNED = 0.1
 _THERE = 0.01
 _UNTURNED = (0, 0, 0, 1)
 
@@ -64,11 +65,17 @@ class Handling:
         if step.action in ("look_at", "move") and step.object is not None:
             self._look_at(step.object)
         for point in step.way[1:] or ([step.position] if step.position else []):
-            self._robot.look_at(np.array(point))
+            self._look(point)
         if step.action == "move":
             world = self._consolidation.situation().world
             if step.object in world:
                 add_stowaways(self._store, world, world.row(step.object))
+
+    def look_after(self, step: Step) -> None:
+        """A mapper that lags takes in frames from before the step, and must see that they are outdated."""
+        item = None if step.object is None else self._scene.get(step.object)
+        if item and step.effects and step.where != "asker":
+            self._robot.look_at(np.array(item.center))
 
     def do(self, step: Step) -> None:
         """Raises `Setback`, or `Halt`."""
@@ -111,12 +118,20 @@ class Handling:
     def _path(self, pose: Pose2) -> Floats:
         return self._site().terrain.routes.path(pose.position)
 
+    def _look(self, point: Sequence[float]) -> bool:
+        pose = self._robot.stance().pose
+        looked = self._robot.look_at(np.array(point))
+        # With no head to turn it turns itself, and an arm at its side then points elsewhere.
+        if self._settings.arm_side != "front" and self._robot.stance().pose.offset(pose)[1] > _TURNED:
+            self._drive(pose, None)
+        return looked
+
     def _look_at(self, id: ObjectId) -> None:
         history = self._scene.history
         if (item := self._scene.get(id)) is None or history is None:
             return
         before = history.last_seen(item.id)
-        looked = self._robot.look_at(np.array(item.center))
+        looked = self._look(item.center)
         self._scene.refresh()
         if before is not None and not looked:
             raise Halt(Code.NO_MAP, f"I cannot check the {item.label}: no mapper runs, or it is far behind.")

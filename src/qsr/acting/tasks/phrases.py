@@ -116,9 +116,9 @@ class Phrases:
         """By the ids that the user chose, and by the need that was told, where they leave something."""
         answer = self.ask(phrase)
         for chosen in (self._among, set(self.need.sure if self.need else ())):
-            if answer.status in ("found", "ambiguous") and set() < (kept := chosen & {*answer.sure}) < {
-                *answer.sure
-            }:
+            # What the user points to need not be among those that fit best.
+            fitting = {m.id for m in answer.matches} if answer.status == "ambiguous" else {*answer.sure}
+            if answer.status in ("found", "ambiguous") and set() < (kept := chosen & fitting) < fitting:
                 answer = self.ask(phrase, kept)
         return answer
 

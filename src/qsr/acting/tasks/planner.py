@@ -164,7 +164,8 @@ class Planner:
             said = replace(task, where="floor" if under is None else "on", target=under)
         else:
             said = task
-        self._go(pose, said.target, "the spot" if said.target is None else world.name(world.row(said.target)))
+        place = "the spot on the floor" if said.target is None else world.name(world.row(said.target))
+        self._go(pose, said.target, place)
         self._add(
             "place",
             id,

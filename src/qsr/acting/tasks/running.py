@@ -86,7 +86,8 @@ class Chore:
             code, text = halt.code, f"{halt}{self._left_undone()}"
         else:
             said = [step.text for step in self._done if step.action == "report"]
-            code, text = Code.NONE, " ".join(said) or "Done."
+            has_worked = not said or any(step.action in _HANDLING for step in self._done)
+            code, text = Code.NONE, " ".join(said + ["Done."] * has_worked)
         return Result(code, text, tuple(self._done), self._replans, self._held_id())
 
     def _run(self, plan: Plan) -> None:
@@ -114,6 +115,7 @@ class Chore:
                 fruitless *= step.action not in _HANDLING
                 self._done.append(step)
                 self._headway = replace(self._headway, step=at + 1)
+                handling.look_after(step)
 
     def _replan(self, consolidation: Consolidation, why: str) -> None:
         old, at = self._headway.plan, self._headway.step
