@@ -7,6 +7,7 @@ import sys
 import typer
 
 from qsr.cli import evaluate, history, importing, models, objects, train
+from qsr.cli.articulate import articulate
 from qsr.cli.check import check
 from qsr.cli.corrections import edit, relabel, teach
 from qsr.cli.demo import demo
@@ -48,6 +49,7 @@ app.command()(teach)
 app.command()(relabel)
 app.command()(describe)
 app.command()(rooms)
+app.command()(articulate)
 app.command()(history.log)
 app.command()(history.diff)
 app.command()(history.undo)

@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from qsr.geometry.arrays import Floats
 from qsr.geometry.poses import levelling, transform
+from qsr.scene.joints import joints_in
 from qsr.scene.operations import Change, Edit
 from qsr.scene.reasons import FRAME_MOVED
 from qsr.scene.records import Evidence, SceneObject
@@ -28,7 +29,9 @@ def move_map(store: MapStore, motion: Floats) -> list[Change]:
 
 def moved_fields(item: SceneObject, motion: Floats) -> dict[str, Any]:
     turn = Rotation.from_matrix(motion[:3, :3]) * Rotation.from_quat(item.orientation)
+    joints = {name: str(joint.moved(motion)) for name, joint in joints_in(item.attributes).items()}
     return {
+        **({"attributes": item.attributes | joints} if joints else {}),
         "center": tuple((transform(motion, np.array(item.center, float)).round(3) + 0.0).tolist()),
         "orientation": tuple((turn.as_quat().round(4) + 0.0).tolist()),
     }

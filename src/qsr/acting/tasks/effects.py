@@ -64,7 +64,7 @@ class Effect:
 
     def _commit(self, motion: Floats, changes: dict[str, Any]) -> None:
         scene, id = self._store.scene, self.item.id
-        changes |= moved_fields(self.item, motion) | {"size": self.item.size}
+        changes |= moved_fields(self.item.model_copy(update=changes), motion) | {"size": self.item.size}
         after = self.item.model_copy(update=changes)
         scene.refresh()
         operations: list[Operation] = [
