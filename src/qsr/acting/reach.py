@@ -7,7 +7,9 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
+from qsr.acting import spot_kinematics, stretch_kinematics
 from qsr.acting.approach import in_sight, on_its_side, rounded, spread
+from qsr.acting.arm import ArmFailure
 from qsr.acting.hand import wrist_of
 from qsr.acting.robot import Code, Halt
 from qsr.acting.settings import RobotSettings
@@ -17,6 +19,7 @@ from qsr.errors import MapError
 from qsr.geometry.arrays import Floats
 from qsr.geometry.boxes import hull
 from qsr.geometry.grids import FREE, INSCRIBED, Grid, Pose2
+from qsr.geometry.poses import turn_about
 
 _BEARINGS = {"front": 0.0, "right": -math.pi / 2, "none": 0.0}
 _OPEN_MARGIN = 2.5
@@ -79,7 +82,24 @@ def reaches_hand(robot: RobotSettings, base: Pose2, hand: Floats, floor_height: 
     wrist, along = wrist_of(robot, hand), arm_heading(robot, base)
     # The reach is that of a straight hand, so this is where one would be on the same wrist.
     straight = wrist + math.dist(wrist, hand[:3, 3]) * np.array([math.cos(along), math.sin(along), 0])
-    return wrist_turn(robot, base, hand) <= robot.hand_turn and reaches(robot, base, straight, floor_height)
+    return (
+        wrist_turn(robot, base, hand) <= robot.hand_turn
+        and reaches(robot, base, straight, floor_height)
+        and _has_joints_for(robot, base, turn_about(np.zeros(3), 0, np.array([0, 0, -floor_height])) @ hand)
+    )
+
+
+def _has_joints_for(robot: RobotSettings, base: Pose2, hand: Floats) -> bool:
+    """Where the arm's kinematics are known, its driver's adapter would refuse what they rule out."""
+    try:
+        if robot.driver == "stretch":
+            stretch_kinematics.solve(hand, base)
+        elif robot.driver == "spot":
+            body = turn_about(np.zeros(3), base.yaw, np.array([base.x, base.y, robot.base_height]))
+            spot_kinematics.check_reach(hand, body)
+    except ArmFailure:
+        return False
+    return True
 
 
 def wrist_turn(robot: RobotSettings, base: Pose2, hand: Floats) -> float:
