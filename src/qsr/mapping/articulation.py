@@ -137,10 +137,13 @@ def _sideways(closed: _State, opened: _State) -> Iterator[Joint]:
         shift = new.middle - old.middle
         way = shift - old.normal * (shift @ old.normal)
         is_flush = abs(old.normal @ new.normal) > math.cos(_PARALLEL) and math.dist(way, shift) < _LEAST_SLIDE
+        # The strips may be seen only in part, so their long edges tell the way better than their middles.
+        edge = np.linalg.eigh(np.cov(old.points.T))[1][:, -1]
+        way = way - edge * (way @ edge) * (abs(way @ edge) < 0.5 * np.linalg.norm(way))
         if is_flush and _LEAST_SLIDE <= (apart := float(np.linalg.norm(way))) < _WIDEST_DOOR:
             is_joined = _verdicts(closed.views, old.points + way / 2)[0].mean() > 0.5
             travel = float(np.ptp(old.points @ way)) / apart if is_joined else apart
-            yield Joint("slide", way / apart, old.middle + way / 2, travel)
+            yield Joint("slide", way / apart, old.middle + shift / 2, travel)
 
 
 def _hinges(old: _Plane, new: _Plane, angle: float) -> Iterator[Joint]:

@@ -57,7 +57,7 @@ def make_cupboard(seed: int, opening: Opening) -> Cupboard:
         for parts in (carcass + moving, carcass + moved)
     )
     bearings = rng.uniform(-0.3, 0.3) + np.linspace(-0.7, 0.7, 6)
-    poses = [
+    poses: list[Floats] = [
         pose @ camera_pose((1.7 * np.sin(at), -1.7 * np.cos(at), 1.4), at + np.pi / 2, -0.45)
         for at in bearings
     ]
