@@ -34,14 +34,14 @@ class Views:
 
     def __init__(self, recording: Recording, mapped: MapPoints, max_range: float) -> None:
         self._recording, self._mapped, self._max_range = recording, mapped, max_range
-        self._placed: list[tuple[Frame, Floats]] = []
+        self.placed: list[tuple[Frame, Floats]] = []
         for candidates in (self._keyframes(), self._own_poses()):
             placed = [
                 (frame, pose) for frame, poses in candidates if (pose := self._best(frame, poses)) is not None
             ]
             # A stranger's frames can share stamps with the keyframes, and a floor with the map.
             if len(placed) > len(candidates) / 2:
-                self._placed = placed
+                self.placed = placed
                 return
         raise RecordingError(
             f"the depth of {recording.path} does not lie on the map's surfaces; "
@@ -49,10 +49,10 @@ class Views:
         )
 
     def __len__(self) -> int:
-        return len(self._placed)
+        return len(self.placed)
 
     def __iter__(self) -> Iterator[View]:
-        return (View.of(frame.load(), pose, frame.stamp, self._max_range) for frame, pose in self._placed)
+        return (View.of(frame.load(), pose, frame.stamp, self._max_range) for frame, pose in self.placed)
 
     def _keyframes(self) -> list[tuple[Frame, list[Floats]]]:
         """Their stored poses have followed drift and moves of the frame. Several runs may share a stamp."""

@@ -1,0 +1,228 @@
+"""Trains a field within a time budget, with checkpoints."""
+
+import contextlib
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from filelock import FileLock, Timeout
+
+from qsr.errors import InputError
+from qsr.export.map_points import MapPoints
+from qsr.field import storage
+from qsr.field.alignment import align
+from qsr.field.fitting import Fitter
+from qsr.field.fusion import fuse
+from qsr.field.lifting import lift
+from qsr.field.model import Field, chosen_device
+from qsr.field.shots import Shots, load_shots, spread
+from qsr.field.sources import posed_frames, split
+from qsr.frames.check import check_recording
+from qsr.frames.frame import Frame
+from qsr.frames.recording import Recording, open_recording
+from qsr.scene.store import open_map
+
+_LOCK_NAME = ".lock"
+_CHECKPOINT_SECONDS = 60.0
+_SURVEY_STEPS = 100
+_ALIGN_AT = (0.0, 0.08, 0.2, 0.4)
+"""Shares of the fitting at which poses and exposures are refined."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    stage: str
+    share: float
+    """Of the budget."""
+    psnr: float | None = None
+    """On the rays being trained."""
+
+
+@dataclass(frozen=True)
+class Trained:
+    field: Field
+    held_out: list[Frame]
+
+
+class _Budget:
+    def __init__(
+        self, seconds: float, clock: Callable[[], float], tell: Callable[[Progress], object]
+    ) -> None:
+        self.seconds, self._clock, self._start, self.tell = seconds, clock, clock(), tell
+
+    @property
+    def spent(self) -> float:
+        return self._clock() - self._start
+
+    def until(self, share: float, stage: str) -> Callable[[], bool]:
+        """A check of whether a stage may go on, which also reports it."""
+
+        def in_time() -> bool:
+            self.tell(Progress(stage, min(self.spent / self.seconds, 1)))
+            return self.spent < share * self.seconds
+
+        return in_time
+
+
+def train_field(
+    recording: str | Path | Recording,
+    folder: str | Path,
+    *,
+    map_path: str | Path | None = None,
+    minutes: float = 5.0,
+    steps: int | None = None,
+    resume: bool = False,
+    hold_out: bool = False,
+    voxel: float | None = None,
+    refine_poses: bool = True,
+    device: str = "auto",
+    clock: Callable[[], float] = time.monotonic,
+    on_progress: Callable[[Progress], object] = lambda progress: None,
+) -> Trained:
+    """Train into the new `folder`, or with `resume` go on there, until `minutes` or `steps` are used up."""
+    if not 0 < minutes < math.inf:
+        raise InputError(f"the minutes must be more than 0, not {minutes}")
+    if voxel is not None and not 0.002 <= voxel <= 0.5:
+        raise InputError(f"the voxel must be from 0.002 to 0.5 metres, not {voxel}")
+    budget, folder, where = (
+        _Budget(60 * minutes, clock, on_progress),
+        Path(folder).expanduser(),
+        chosen_device(device),
+    )
+    with _claimed(folder, resume) as exists:
+        field = Field.load(folder, device=device) if exists else None
+        map_path = Path(map_path).expanduser().resolve() if map_path else field.map_path if field else None
+        hold_out = field.header.hold_out if field else hold_out
+        recording = recording if isinstance(recording, Recording) else open_recording(recording)
+        scene = open_map(map_path) if map_path else None
+        if (up := recording.up if scene is None else scene.up) is None:
+            (report := check_recording(recording)).require_ok()
+            up = report.up
+        mapped = None if scene is None else MapPoints(scene)
+        frames = posed_frames(recording, mapped, map_path)
+        frames, held_out = split(frames) if hold_out else (frames, [])
+        if field is None:
+            shots = load_shots(frames, spread(len(frames)), budget.until(0.2, "Reading"))
+            volume = fuse(shots, voxel, where, budget.until(0.6, "Fusing"))
+            header = storage.Header(
+                camera=shots.cameras[0],
+                frame=recording.world_frame if scene is None else scene.frame,
+                up=up,
+                origin=volume.origin.tolist(),
+                voxel=volume.voxel,
+                shape=volume.lattice.shape,
+                hold_out=hold_out,
+            )
+            field = Field(volume, header, torch.tensor(shots.poses), volume.color.new_ones(len(shots), 3))
+            fitter = Fitter(volume, shots, field.poses, field.gains)
+        else:
+            shots, fitter = _resumed(folder, field, frames, budget)
+        if mapped is not None:
+            lift(field.volume, shots, field.poses.numpy(), mapped, budget.until(0.75, "Labelling"))
+            field.header.objects = {number: (item.id, item.label) for number, item in mapped.objects.items()}
+            field.header.map_path = map_path
+        _Run(folder, field, shots, fitter, budget).fit(steps, refine_poses)
+    return Trained(Field(field.volume, field.header, field.poses, field.gains), held_out)
+
+
+def _resumed(folder: Path, field: Field, frames: list[Frame], budget: _Budget) -> tuple[Shots, Fitter]:
+    saved = storage.read_training(folder)
+    order, recorded = saved["frames"].tolist(), saved["recorded"].numpy()
+    if any(
+        index >= len(frames) or abs(pose - frames[index].camera_to_world).max() > 1e-4
+        for index, pose in zip(order, recorded, strict=True)
+    ):
+        raise InputError(f"{folder} was trained on other frames or poses than these; train a new field")
+    shots = load_shots(frames, order, budget.until(math.inf, "Reading"), field.camera)
+    if len(shots) != len(order):
+        raise InputError(f"some frames that {folder} was trained on can no longer be read")
+    fitter = Fitter(field.volume, shots, field.poses, field.gains, seed=field.header.steps)
+    for name, tensor in fitter.state.items():
+        tensor.copy_(saved[name])
+    return shots, fitter
+
+
+class _Run:
+    def __init__(self, folder: Path, field: Field, shots: Shots, fitter: Fitter, budget: _Budget) -> None:
+        self._folder, self._field, self._shots, self._fitter, self._budget = (
+            folder,
+            field,
+            shots,
+            fitter,
+            budget,
+        )
+        self._seconds_before, self._saved_at, self._saving_takes = field.header.seconds, 0.0, 0.0
+
+    def fit(self, steps: int | None, refine_poses: bool) -> None:
+        budget, header = self._budget, self._field.header
+        self._save()
+        start, error, done, alignments = budget.spent, 0.0, 0, list(_ALIGN_AT)
+        try:
+            while done != steps and (now := budget.spent) < (end := budget.seconds - 2 * self._saving_takes):
+                share = max((now - start) / (end - start), done / (steps or math.inf))
+                if alignments and share >= alignments[0]:
+                    del alignments[0]
+                    self._align(refine_poses, now + 0.1 * (end - start))
+                    continue
+                latest, done = self._fitter.step(), done + 1
+                error += (latest - error) / min(done, 20)
+                header.steps += 1
+                if done % _SURVEY_STEPS == 0:
+                    self._field.volume.survey()
+                if now - self._saved_at > _CHECKPOINT_SECONDS < end - now:
+                    self._save()
+                budget.tell(Progress("Fitting", share, -10 * math.log10(error + 1e-10)))
+        except KeyboardInterrupt:
+            self._save()
+            raise
+        self._field.volume.survey()
+        self._save()
+
+    def _align(self, refine_poses: bool, deadline: float) -> None:
+        field, shots = self._field, self._shots
+        for index, (camera, color) in enumerate(zip(shots.cameras, shots.colors, strict=True)):
+            if self._budget.spent > deadline:
+                break
+            pose, gains = align(field.volume, camera, color, field.poses[index].numpy(), shots.poses[index])
+            field.gains[index] = torch.from_numpy(gains)
+            if refine_poses:
+                field.poses[index] = torch.from_numpy(pose)
+        field.gains /= field.gains.mean(0)
+
+    def _save(self) -> None:
+        field, start = self._field, self._budget.spent
+        field.header.seconds = self._seconds_before + start
+        training = {name: tensor.bfloat16() for name, tensor in self._fitter.state.items()}
+        training |= {"frames": torch.tensor(self._shots.indices), "recorded": torch.tensor(self._shots.poses)}
+        storage.write(self._folder, field.volume, field.header, field.poses, field.gains, training)
+        self._saved_at = self._budget.spent
+        self._saving_takes = self._saved_at - start
+
+
+@contextlib.contextmanager
+def _claimed(folder: Path, resume: bool) -> Iterator[bool]:
+    """Locks the folder, and yields whether it holds a field. One that never gets a field is taken away."""
+    exists, is_new = (folder / storage.FILE_NAME).is_file(), not folder.exists()
+    if exists and not resume:
+        raise InputError(f"{folder} already exists: choose another folder, or train on with --resume")
+    if not (exists or is_new) and (
+        not folder.is_dir()
+        or any(not path.name.startswith((_LOCK_NAME, ".field", ".tmp")) for path in folder.iterdir())
+    ):
+        raise InputError(f"{folder} already exists and is no field: choose a new or empty folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / _LOCK_NAME)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"another process is training {folder}; stop it, or choose another folder") from None
+    try:
+        yield exists
+    finally:
+        (folder / _LOCK_NAME).unlink(missing_ok=True)
+        lock.release()
+        if is_new and not any(folder.iterdir()):
+            folder.rmdir()
