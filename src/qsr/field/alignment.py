@@ -10,7 +10,7 @@ from qsr.geometry.arrays import Floats, Image
 from qsr.geometry.camera import Camera
 from qsr.geometry.poses import transform
 
-_RAYS = 3000
+_RAYS = 2000
 _PRIOR = np.diag(1 / np.repeat([0.01, np.radians(0.4)], 3) ** 2)
 """How far a recorded pose is expected to be off, in metres and radians."""
 _RAYS_PER_FACT = 10

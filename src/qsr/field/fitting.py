@@ -8,13 +8,13 @@ from qsr.field.rays import Rays, Spans, march
 from qsr.field.shots import Shots
 from qsr.field.volume import DETAIL, FAR, Volume
 
-_BATCH = {"cpu": 16_384, "cuda": 262_144}
+_BATCH = {"cpu": 32_768, "cuda": 262_144}
 _TILE = 4
 _COLOR_RATE, _COLOR_PRIOR = 1.0, 6.0
 _DETAIL_RATE, _DETAIL_PRIOR = 3.0, 3.0
 _DISTANCE_RATE, _DISTANCE_PRIOR = 0.25, 0.003
 _SURFACE_WEIGHT, _FREE_WEIGHT = 0.002, 0.02
-_ERROR_FLOOR = 1.0
+_ERROR_FLOOR, _NEGLIGIBLE = 0.3, 3e-4
 
 
 class Fitter:
@@ -46,9 +46,8 @@ class Fitter:
         noise = _noise(offsets.detach(), measured)
         # Most rays skip to their measured depth. The others look for what floats before it.
         skips = torch.rand(len(rays), generator=self._random, device=tiles.device) > 0.3
-        spans = march(volume, rays, (measured - 2 * FAR - 3 * noise) * skips)
-        at_ends = volume.lattice.around(rays.at(spans.ends.flatten(), spans.ray.repeat(2)))
-        points = rays.at(spans.middles(rays), spans.ray)
+        spans = march(volume, rays, (measured - 1.5 * FAR - 3 * noise) * skips)
+        points = rays.at(spans.middles, spans.ray)
         coarse, fine = volume.lattice.around(points), volume.detail_lattice.around(points * DETAIL)
         distances = spans.distances.clone().requires_grad_()
         colors = (coarse.read(volume.color) + fine.read(volume.detail)).requires_grad_()
@@ -62,7 +61,10 @@ class Fitter:
         weights = weights.detach()
         _average(volume.color, self.state["color"], coarse, by_color, weights, _COLOR_RATE, _COLOR_PRIOR)
         _average(volume.detail, self.state["detail"], fine, by_color, weights, _DETAIL_RATE, _DETAIL_PRIOR)
-        self._adagrad(at_ends, by_distance.flatten())
+        # Inside a surface, or well outside, the distance hardly matters.
+        ends = (by_distance.flatten().abs() > _NEGLIGIBLE).nonzero()[:, 0]
+        at_ends = volume.lattice.around(rays.at(pick(spans.ends, ends), pick(spans.ray.repeat(2), ends)))
+        self._adagrad(at_ends, pick(by_distance, ends))
         self._adagrad(on_surface, by_offset)
         volume.distance[:BLOCK], volume.color[:BLOCK], volume.detail[:BLOCK] = FAR, 0.5, 0
         errors, known = errors.detach() / 3, pick(self._errors, tiles)
@@ -101,8 +103,8 @@ class Fitter:
         stencil.add(squares, gradient.square())
         scale = (pick(squares, stencil.rows) + _DISTANCE_PRIOR).rsqrt()
         stencil.add(self.volume.distance, -_DISTANCE_RATE * gradient * scale)
-        rows = stencil.rows.flatten()
-        self.volume.distance[rows] = pick(self.volume.distance, rows).clamp(-FAR, FAR)
+        rows = stencil.rows.flatten().long()
+        self.volume.distance.scatter_(0, rows, pick(self.volume.distance, rows).clamp(-FAR, FAR))
 
 
 def _noise(offsets: Tensor, measured: Tensor) -> Tensor:

@@ -11,6 +11,8 @@ from torch import Tensor
 SIDE = 4
 BLOCK = SIDE**3
 """Vertices in a block. The first block of every table stands for empty space, and never changes."""
+_CACHED = 2048
+"""Points whose vertices fit a CPU's cache."""
 
 
 @dataclass(frozen=True)
@@ -23,17 +25,19 @@ class Stencil:
 
     def read(self, table: Tensor) -> Tensor:
         """(N,) from a table of (V,), or (C, N) from one of (V, C)."""
-        return (pick(table, self._entries(table)) * self.weights).sum(-2)
+        if table.dim() == 1:
+            return (pick(table, self.rows) * self.weights).sum(0)
+        rows, weights = self.rows.T.contiguous(), self.weights.T.contiguous()
+        sums = torch.nn.functional.embedding_bag(rows, table, per_sample_weights=weights, mode="sum")
+        return sums.T.contiguous()
 
     def add(self, table: Tensor, amounts: Tensor) -> None:
-        """Add (8, N) or (C, 8, N) amounts to the vertices."""
-        table.view(-1).index_add_(0, self._entries(table).view(-1), amounts.reshape(-1))
-
-    def _entries(self, table: Tensor) -> Tensor:
-        if table.dim() == 1:
-            return self.rows
-        channels = torch.arange(table.shape[1], dtype=torch.int32, device=table.device)
-        return self.rows * table.shape[1] + channels[:, None, None]
+        """Add (8, N) amounts to a table of (V,), or (C, 8, N) to one of (V, C)."""
+        channels = table.numel() // len(table)
+        offsets = torch.arange(channels, device=table.device)[:, None, None]
+        size = _CACHED if table.is_cpu else max(amounts.shape[-1], 1)
+        for rows, part in zip(self.rows.split(size, 1), amounts.split(size, -1), strict=True):
+            table.view(-1).scatter_add_(0, (rows.long() * channels + offsets).flatten(), part.flatten())
 
 
 class Lattice:

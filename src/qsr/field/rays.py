@@ -14,7 +14,7 @@ from qsr.field.volume import FAR, Volume
 _BLUR = 0.3
 """The width of a surface, in pixels, which keeps outlines smooth at every range."""
 _WIDTHS = 0.06, 0.25
-_LEAST_STEP, _LEAPS, _MOST_STEPS = 0.5, 12, 400
+_LEAST_STEP, _LEAPS, _MOST_STEPS = 0.5, 20, 400
 _LEAST_WEIGHT, _OPAQUE = 0.02, 0.03
 
 
@@ -60,13 +60,8 @@ class Spans:
     """(2, M) lengths along the ray."""
     distances: Tensor
     """(2, M) signed distances there."""
-
-    def middles(self, rays: Rays) -> Tensor:
-        """The length at which each has stopped half of the light that it stops."""
-        (near, far), width = self.ends, rays.width(self.ends[0])
-        half = torch.logit(torch.sigmoid(self.distances / width).mean(0), 1e-6) * width
-        first, last = self.distances
-        return near + (far - near) * ((first - half) / (first - last).clamp(min=1e-6)).clamp(0, 1)
+    middles: Tensor
+    """(M,) the mean length at which light stops in each."""
 
     def weights(self, rays: Rays, distances: Tensor) -> Tensor:
         """Each one's share of its pixel; differentiable in the (2, M) `distances`."""
@@ -89,10 +84,11 @@ def march(volume: Volume, rays: Rays, start: Tensor | None = None) -> Spans:
     """Rays that pass more than half of their light count as having met nothing."""
     near, far = _bounds(volume, rays)
     lengths = near if start is None else torch.maximum(near, start)
-    for _ in range(_LEAPS if start is None else 0):
-        lengths = lengths + pick(volume.clearance, volume.lattice.block_of(rays.at(lengths)))
+    for _ in range(_LEAPS if start is None else _LEAPS // 2):
+        points = rays.at(lengths)  # The nearest vertex is enough, until a surface is near.
+        stride = (pick(volume.distance, volume.lattice.nearest(points)) > FAR - 0.5) * (FAR / 2)
+        lengths = lengths + torch.maximum(stride, pick(volume.clearance, volume.lattice.block_of(points)))
     live = torch.arange(len(rays), device=lengths.device)
-    lengths = torch.maximum(near, lengths - _LEAST_STEP)
     before, light = torch.full_like(lengths, FAR), torch.ones_like(lengths)
     state = torch.cat([rays.origins, rays.directions, torch.stack([far, lengths, lengths, before, light])])
     found, left = [], torch.ones_like(lengths)
@@ -102,7 +98,7 @@ def march(volume: Volume, rays: Rays, start: Tensor | None = None) -> Spans:
         distance, width = volume.lattice.around(points).read(volume.distance), rays.width(previous)
         passed = light * (torch.sigmoid(distance / width) / torch.sigmoid(before / width)).clamp(max=1)
         if len(rows := (light - passed > _LEAST_WEIGHT).nonzero()[:, 0]):
-            spans = columns(torch.stack([previous, lengths, before, distance]), rows)
+            spans = columns(torch.stack([previous, lengths, before, distance, light - passed]), rows)
             found.append((pick(live, rows), spans))
             left.index_copy_(0, found[-1][0], pick(passed, rows))
         leap = pick(volume.clearance, volume.lattice.block_of(points))
@@ -117,15 +113,24 @@ def march(volume: Volume, rays: Rays, start: Tensor | None = None) -> Spans:
             live, state = pick(live, rows), columns(state, rows)
         else:
             state[10] *= going
-    return _ordered(found or [(live[:0], state[:4, :0])], left < 0.5)
+    return _joined(rays, found or [(live[:0], state[:5, :0])], left < 0.5)
 
 
-def _ordered(found: list[tuple[Tensor, Tensor]], stopped: Tensor) -> Spans:
-    ray, spans = torch.cat([each[0] for each in found]), torch.cat([each[1] for each in found], 1)
+def _joined(rays: Rays, found: list[tuple[Tensor, Tensor]], stopped: Tensor) -> Spans:
+    """The steps through a surface become two spans, up to its middle and beyond: opacity is the same."""
+    ray, steps = torch.cat([each[0] for each in found]), torch.cat([each[1] for each in found], 1)
     order = ray.argsort(stable=True)
     order = order[pick(stopped, pick(ray, order))]
-    spans = columns(spans, order)
-    return Spans(pick(ray, order), spans[:2], spans[2:])
+    ray, steps = pick(ray, order), columns(steps, order)
+    (near, far, before, after, weight), width = steps, rays.width(steps[0])
+    half = torch.logit(torch.sigmoid(steps[2:4] / width).mean(0), 1e-6) * width
+    middles = near + (far - near) * ((before - half) / (before - after).clamp(min=1e-6)).clamp(0, 1)
+    begins = (ray != ray.roll(1)) | (near != far.roll(1)) | ((before < 0) & (before.roll(1) >= 0))
+    begins[:1] = True
+    first, last, span = begins.nonzero()[:, 0], begins.roll(-1).nonzero()[:, 0], begins.cumsum(0) - 1
+    moment, mass = (steps.new_zeros(len(first)).scatter_add(0, span, x) for x in (middles * weight, weight))
+    ends = torch.stack([columns(steps[0:3:2], first), columns(steps[1:4:2], last)], 1)
+    return Spans(pick(ray, first), ends[0], ends[1], moment / mass)
 
 
 def _bounds(volume: Volume, rays: Rays) -> tuple[Tensor, Tensor]:
@@ -148,7 +153,7 @@ class Seen:
 
 def trace(volume: Volume, rays: Rays, start: Tensor | None = None) -> Seen:
     spans = march(volume, rays, start)
-    middles, weights = spans.middles(rays), spans.weights(rays, spans.distances)
+    middles, weights = spans.middles, spans.weights(rays, spans.distances)
     color = spans.total(volume.color_at(rays.at(middles, spans.ray)) * weights, len(rays))
     # The mean would hang between an outline and what is behind it, so it is taken near the median only.
     past_half = weights.double().cumsum(0) - torch.unique_consecutive(spans.ray, return_inverse=True)[1] > 0.5
