@@ -36,6 +36,9 @@ class MappingSettings(BaseModel):
         description="Whether poses are corrected by depth. `auto` does so in `odom` and `vision`, "
         "and in any other frame once it is seen to drift.",
     )
+    keep_keyframes_mb: float = Field(
+        0.0, ge=0, description="Megabytes of keyframe images that the map keeps, for `qsr field train MAP`."
+    )
     vocabulary: tuple[Path, ...] = Field((), description="CSV files of your own names; the map keeps them.")
     models: ModelSettings = ModelSettings()
     captions: VlmSettings = VlmSettings()
