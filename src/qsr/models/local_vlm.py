@@ -12,7 +12,7 @@ from PIL import Image as Pillow
 
 from qsr.errors import LlmError, LlmFault, MissingExtraError, ModelError, first_line
 from qsr.geometry.arrays import Image
-from qsr.models.hub import model_file
+from qsr.models.hub import load_offline_first, model_file
 from qsr.models.llm import json_object
 from qsr.models.runtime import uses_cuda
 from qsr.models.settings import ModelSettings
@@ -119,28 +119,21 @@ def chat_text(processor: Any, question: str) -> str:
 
 def load(name: str, settings: ModelSettings) -> tuple[Any, Any]:
     """The processor, and the model on its device."""
-    import transformers
-
-    library: Any = transformers
-    library.logging.set_verbosity_error()
-    library.logging.disable_progress_bar()
     torch.set_num_threads(settings.thread_count)
     device = "cuda" if uses_cuda(settings) else "cpu"
-    for offline in (True, False):  # The copy on disk comes first, so that a robot starts offline.
+
+    def read(library: Any, offline: bool) -> tuple[Any, Any]:
         options = {"local_files_only": offline, "trust_remote_code": False}
-        try:
-            # Given a name, transformers asks the hub about adapters even when told to stay offline.
-            source = model_file(name, "config.json").parent if offline else name
-            processor = library.AutoProcessor.from_pretrained(source, **options)
-            model = library.AutoModelForImageTextToText.from_pretrained(
-                source, dtype=_precision(device), use_safetensors=True, **options
-            )
-        except Exception as error:  # transformers lets the errors of many libraries through.
-            cause = first_line(error)
-        else:
-            _use_one_tile(processor.image_processor)
-            return processor, model.to(device)
-    raise ModelError(f"cannot load {name!r} as a vision-language model ({cause})")
+        # Given a name, transformers asks the hub about adapters even when told to stay offline.
+        source = model_file(name, "config.json").parent if offline else name
+        processor = library.AutoProcessor.from_pretrained(source, **options)
+        return processor, library.AutoModelForImageTextToText.from_pretrained(
+            source, dtype=_precision(device), use_safetensors=True, **options
+        )
+
+    processor, model = load_offline_first(read, f"{name!r} as a vision-language model")
+    _use_one_tile(processor.image_processor)
+    return processor, model.to(device)
 
 
 def _use_one_tile(images: Any) -> None:

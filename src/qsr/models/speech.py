@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from qsr.errors import MissingExtraError, ModelError, first_line
-from qsr.models.hub import model_config
+from qsr.models.hub import load_offline_first, model_config
 from qsr.models.settings import ModelSettings
 from qsr.models.speech_audio import RATE, Samples
 
@@ -79,27 +79,21 @@ class Transcriber:
     @cached_property
     def _whisper(self) -> tuple[Any, Any]:
         import torch
-        import transformers
 
         from qsr.models.runtime import uses_cuda
 
-        library: Any = transformers
-        library.logging.set_verbosity_error()
-        library.logging.disable_progress_bar()
         name, device = self._settings.speech, "cuda" if uses_cuda(self._settings) else "cpu"
         if model_config(name).get("model_type") != "whisper":
             raise ModelError(f"{name} is not a Whisper model, which mapping.models.speech must name")
-        for offline in (True, False):  # The copy on disk comes first, so that a robot starts offline.
-            try:
-                processor = library.WhisperProcessor.from_pretrained(name, local_files_only=offline)
-                model = library.WhisperForConditionalGeneration.from_pretrained(
-                    name, dtype=torch.float32, use_safetensors=True, local_files_only=offline
-                )
-            except Exception as error:  # transformers lets the errors of many libraries through.
-                cause = first_line(error)
-            else:
-                return processor, model.to(device)
-        raise ModelError(f"cannot load the speech model {name!r} ({cause})")
+
+        def read(library: Any, offline: bool) -> tuple[Any, Any]:
+            processor = library.WhisperProcessor.from_pretrained(name, local_files_only=offline)
+            return processor, library.WhisperForConditionalGeneration.from_pretrained(
+                name, dtype=torch.float32, use_safetensors=True, local_files_only=offline
+            )
+
+        processor, model = load_offline_first(read, f"the speech model {name!r}")
+        return processor, model.to(device)
 
 
 def _prompt(names: Iterable[str], tokenizer: Any) -> str:
