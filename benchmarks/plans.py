@@ -59,7 +59,9 @@ def make_tasks(home, rng, can_be_picked=lambda thing: True):
     top = one(TOPS, besides=[thing.support])
     yield "put", f"put the {thing.label} on the {top.label}", [thing.id, top.id], [(thing, "on", top)]
     labels = [name for name in SMALL if all(can_be_picked(t) for t in home.objects if t.label == name)]
-    label, top = one(labels).label, one(TOPS[:4])
+    label = one(labels).label
+    supports = {t.support for t in home.objects if t.label == label}
+    top = one(TOPS[:4], besides=supports if len(supports) == 1 else ())
     goals = [(t, "on", top) for t in home.objects if t.label == label]
     yield "tidy", f"put all the {label}s onto the {top.label}", [top.id], goals
     first = one(SMALL)

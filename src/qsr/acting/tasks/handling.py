@@ -17,15 +17,14 @@ from qsr.acting.site import Site
 from qsr.acting.tasks.consolidation import Consolidation
 from qsr.acting.tasks.effects import Effect, Grip
 from qsr.acting.tasks.pushing import grip_point
-from qsr.acting.tasks.steps import Objection, Plan, Step
+from qsr.acting.tasks.steps import Step
 from qsr.acting.tasks.stowaways import add_stowaways
 from qsr.errors import QsrError
 from qsr.geometry.arrays import Floats
 from qsr.geometry.grids import Pose2
 from qsr.geometry.poses import make_pose, motion, turn_about
-from qsr.scene.holding import ASKER, holder
+from qsr.scene.holding import ASKER
 from qsr.scene.records import ObjectId, SceneObject
-from qsr.scene.scene_map import SceneMap
 from qsr.scene.store import MapStore
 
 _MOST_LOOKS = 4
@@ -246,22 +245,6 @@ class Handling:
         with suppress(Halt):  # The next task asks the hand again.
             if self._arm.holding() == expected:
                 record()
-
-
-def against_grasping(scene: SceneMap, plan: Plan, robot: RobotSettings) -> Objection | None:
-    """A pick that no closer look will make possible. The planner knows only the thinnest side of a box."""
-    picked = (scene.objects[s.object] for s in plan.steps if s.action == "pick" and s.object is not None)
-    if not (items := [item for item in picked if not holder(item)]):
-        return None
-    site = Site(scene, robot.model_copy(update={"gripper_width": _OVERSIZED * robot.gripper_width}))
-    for item in items:
-        try:
-            grasps_of(site, item.id)
-        except NoGrasp as reason:
-            if reason.status == "too_wide":
-                text = f"I cannot grasp the {item.label} (id {item.id}): as it lies, it is too wide."
-                return Objection("too_wide", item.id, text)
-    return None
 
 
 def _room(step: Step, item: SceneObject) -> str | None:

@@ -1,5 +1,7 @@
 """What a robot can lift or push at all, wherever the thing is."""
 
+import math
+
 from qsr.acting.settings import RobotSettings
 from qsr.acting.tasks.steps import Objection
 from qsr.acting.tasks.world import World
@@ -18,6 +20,13 @@ def against_lifting(world: World, row: int, robot: RobotSettings) -> Objection |
     if (longest := max(item.size or (0.0,))) > _LONGEST_CARRIED:
         return _objection(world, row, "too_wide", f"at {longest:.2f} m it is too long to carry")
     return None
+
+
+def lies_too_flat(world: World, row: int, robot: RobotSettings) -> bool:
+    """Whether only its height would go between the fingers, so that they would have to get under it."""
+    is_thin = math.isclose(world.physique.grip(world.items[row]), world.height(row), abs_tol=1e-3)
+    has_rim = world.physique.has_rim(world.items[row])
+    return bool(is_thin and not has_rim and 2 * world.half[row].min() > robot.gripper_width)
 
 
 def against_pushing(world: World, row: int, robot: RobotSettings) -> Objection | None:

@@ -96,4 +96,7 @@ class Physique:
     def grip(self, item: SceneObject) -> float:
         """How far a gripper must open: the thinnest side, or a rim, a handle, a stem or a fold."""
         thinnest = min(item.size or (0.0,))
-        return min(thinnest, _RIM) if self.is_a(item, *_RIMMED) or self.has(item, "soft") else thinnest
+        return min(thinnest, _RIM) if self.has_rim(item) else thinnest
+
+    def has_rim(self, item: SceneObject) -> bool:
+        return self.is_a(item, *_RIMMED) or self.has(item, "soft")

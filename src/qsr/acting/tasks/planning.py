@@ -8,6 +8,7 @@ from functools import cached_property
 from qsr.acting.robot import Code, Halt
 from qsr.acting.settings import RobotSettings
 from qsr.acting.tasks.critic import criticise
+from qsr.acting.tasks.limits import lies_too_flat
 from qsr.acting.tasks.phrases import Phrases
 from qsr.acting.tasks.physique import Physique
 from qsr.acting.tasks.planner import Planner
@@ -196,8 +197,7 @@ class Situation:
         notes += [
             f"a grasp for {world.name(row)}: the fingers would have to get under it"
             for row in picked
-            if math.isclose(world.physique.grip(world.items[row]), world.height(row), abs_tol=1e-3)
-            and 2 * world.half[row].min() > site.robot.gripper_width
+            if lies_too_flat(world, row, site.robot)
         ]
         seats = [row for row in supports if not math.isclose(world.levels(row)[0], world.high[row])]
         return (*notes, *(f"the height of the seat of {world.name(row)}" for row in seats))
@@ -223,7 +223,7 @@ def after(scene: SceneMap, steps: Iterable[Step]) -> SceneMap:
     objects = {str(item.id): item for item in scene}
     for edit in (edit for step in steps for edit in step.effects):
         objects[str(edit.id)] = objects[str(edit.id)].model_copy(update=edit.changes)
-    copy = SceneMap(objects.values(), Axes(frame=scene.frame, up=scene.up))
+    copy = SceneMap(objects.values(), Axes(frame=scene.frame, up=scene.up, scale=scene.scale))
     copy.terms = scene.terms
     return copy
 

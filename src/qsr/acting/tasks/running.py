@@ -10,9 +10,10 @@ from qsr.acting.robot import Code, Halt, Robot
 from qsr.acting.settings import RobotSettings
 from qsr.acting.tasks.consolidation import Consolidation
 from qsr.acting.tasks.effects import Effect
-from qsr.acting.tasks.handling import Handling, Setback, against_grasping
+from qsr.acting.tasks.handling import Handling, Setback
+from qsr.acting.tasks.limits import lies_too_flat
 from qsr.acting.tasks.planning import Situation
-from qsr.acting.tasks.steps import Plan, Step
+from qsr.acting.tasks.steps import Objection, Plan, Step
 from qsr.grounding.grounder import Grounder
 from qsr.scene.holding import ROBOT, holder
 from qsr.scene.records import ObjectId, SceneObject
@@ -71,8 +72,12 @@ class Chore:
             scene, self._robot.stance().pose, self._robot.costmap(), self._settings, viewpoint
         )
         plan = situation.plan(text, among=among, grounder=self._grounder)
-        if objection := against_grasping(scene, plan, self._settings):
-            return replace(plan, status="infeasible", text=objection.text, steps=(), objections=(objection,))
+        world = situation.world
+        for row in (world.row(step.object) for step in plan.steps if step.action == "pick"):
+            if lies_too_flat(world, row, self._settings):
+                text = f"I cannot grasp {world.name(row)}: as it lies, it is wider than the gripper opens."
+                objections = (Objection("too_wide", world.items[row].id, text),)
+                return replace(plan, status="infeasible", text=text, steps=(), objections=objections)
         return plan
 
     def run(self, plan: Plan) -> Result:
@@ -126,7 +131,7 @@ class Chore:
 
     def _adopt(self, consolidation: Consolidation, plan: Plan, why: str) -> None:
         if plan.status != "found":
-            raise Halt(Code[plan.status.upper()], plan.text)
+            raise Halt(Code[plan.status.upper()], f"{why} {plan.text}")
         consolidation.remember(plan)
         self._headway, self._replans = Headway(plan, 0, why), self._replans + 1
 

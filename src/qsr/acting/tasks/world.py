@@ -166,12 +166,14 @@ class World:
 
     def cover(self, row: int) -> int:
         """The counter top that is over a cabinet, or else the thing itself."""
-        over = (self.distances(self.xy[[row]], range(len(self.items)))[0] == 0) & self.solid
-        over &= (self.high > self.high[row]) & (self.low < self.high[row] + 2 * TOUCH)
-        tops = (
+        if not self.physique.is_a(self.items[row], "cabinet"):
+            return row
+        over = (self.gaps(row, self.xy[[row]], range(len(self.items)))[0] < -0.1) & self.solid
+        over &= (self.high > self.high[row] - TOUCH) & (self.low < self.high[row] + 2 * TOUCH)
+        tops = [
             top for top in np.flatnonzero(over).tolist() if self.physique.is_a(self.items[top], "countertop")
-        )
-        return next(tops, row) if self.physique.is_a(self.items[row], "cabinet", "countertop") else row
+        ]
+        return max(tops, key=lambda top: self.half[top].prod(), default=row)
 
     def levels(self, row: int) -> list[float]:
         """The heights at which things can stand on it. A shelf is known by what is already on it."""
