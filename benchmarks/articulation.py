@@ -20,7 +20,7 @@ def views(home, poses, noise_seed):
     return [View.of(frame.load(), frame.camera_to_world, frame.stamp, 3) for frame in frames]
 
 
-def main(count=8, first_seed=1000):
+def main(count=8, first_seed=1010):
     for opening in get_args(Opening):
         kind, errors, offsets = "slide" if opening in ("drawer", "sliding door") else "hinge", [], []
         for seed in range(first_seed, first_seed + count):
