@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from qsr.field import Field, train_field
+from qsr.field.training import Options
 from qsr.frames.sequence import Recording
 from qsr.geometry.camera import Camera
 from qsr.geometry.cells import one_per_cell
@@ -65,7 +66,6 @@ def tiny_field(folder: Path, *, seed: int = 0, steps: int = 30) -> Tiny:
     frames = [type(f)(f.stamp, f.camera_to_world, lambda i=i: i) for f, i in zip(frames, images, strict=True)]
     recording = Recording(folder / "recording", "simulated", frames, "map", (0, 0, 1))
     write_true_map(folder / "map", home, CAMERA, poses)
-    trained = train_field(
-        recording, folder / "field", map_path=folder / "map", steps=steps, voxel=_VOXEL, refine_poses=False
-    )
+    options = Options(voxel=_VOXEL, refine_poses=False)
+    trained = train_field(recording, folder / "field", map_path=folder / "map", steps=steps, options=options)
     return Tiny(trained.field, folder / "field", folder / "map", home, recording, Renderer(home))

@@ -14,6 +14,7 @@ _COLOR_RATE, _COLOR_PRIOR = 1.0, 6.0
 _DETAIL_RATE, _DETAIL_PRIOR = 3.0, 3.0
 _DISTANCE_RATE, _DISTANCE_PRIOR = 0.25, 0.003
 _SURFACE_WEIGHT, _FREE_WEIGHT = 0.002, 0.02
+_WITHOUT_DEPTH = 0.2
 _ERROR_FLOOR, _NEGLIGIBLE = 0.3, 3e-4
 
 
@@ -58,7 +59,11 @@ class Fitter:
         loss = errors.sum() / 2 + _depth_loss(spans, distances, offsets, measured, noise)
         by_color, by_distance, by_offset = torch.autograd.grad(loss, (colors, distances, offsets))
 
-        weights = weights.detach()
+        # Until an outline is in its place, its colour must not be painted on what lies behind it.
+        reading = pick(measured, spans.ray)
+        behind = spans.middles > reading + pick(2 * FAR + 4 * noise, spans.ray)
+        trust = torch.where(behind, torch.where(reading > 0, 0.1, _WITHOUT_DEPTH), 1)
+        weights, by_color = weights.detach() * trust, by_color * trust
         _average(volume.color, self.state["color"], coarse, by_color, weights, _COLOR_RATE, _COLOR_PRIOR)
         _average(volume.detail, self.state["detail"], fine, by_color, weights, _DETAIL_RATE, _DETAIL_PRIOR)
         # Inside a surface, or well outside, the distance hardly matters.
@@ -132,7 +137,7 @@ def _average(
     rate: float,
     prior: float,
 ) -> None:
-    """Descent with steps that shrink as a running mean's do. Unlike Adam's, they are small where errors are."""
+    """Steps that shrink as a running mean's do. Unlike Adam's, they are small where the error is."""
     stencil.add(seen, stencil.weights * weights)
     steps = stencil.weights * (-rate / (pick(seen, stencil.rows) + prior))
     stencil.add(table, gradient[:, None] * steps)

@@ -19,6 +19,8 @@ _PIXELS_PER_VOXEL = 3.0
 _MOST_BLOCKS, _MOST_DENSE_BLOCKS = 160_000, 6_000_000
 _GUESSED = 0.02
 """The weight of depth that was filled in, so that any reading overrules it."""
+_MOST_VISITS = 24
+"""Frames that are fused into one block. More would cost time and change little."""
 _BLOCKS_AT_ONCE = {"cpu": 1024, "cuda": 65536}
 
 
@@ -29,6 +31,7 @@ def fuse(shots: Shots, voxel: float | None, device: torch.device, in_time: Calla
         voxel = _PIXELS_PER_VOXEL * float(np.median(depths[depths > 0])) / shots.cameras[0].fx
     origin, voxel, lattice = _allocated(shots, voxel, device)
     sums = torch.zeros(6, len(lattice) // BLOCK, BLOCK, device=device)
+    visits = torch.zeros_like(lattice.blocks[0])
     for camera, pose, color, depth in zip(
         shots.cameras, shots.poses, shots.colors, shots.depths, strict=True
     ):
@@ -38,7 +41,7 @@ def fuse(shots: Shots, voxel: float | None, device: torch.device, in_time: Calla
         pose[:3, 3] = (pose[:3, 3] - origin) / voxel
         surface = np.stack(_surface(depth, camera)) / np.array([voxel, 1, 1], np.float32)[:, None, None]
         layers = np.concatenate([surface, cv2.blur(color, (3, 3)).transpose(2, 0, 1) / np.float32(255)])
-        _integrate(sums, lattice, torch.from_numpy(layers).to(device), camera, pose)
+        _integrate(sums, visits, lattice, torch.from_numpy(layers).to(device), camera, pose)
         if not in_time():
             break
     distance = torch.where(sums[1] > 0, sums[0] / sums[1], FAR)
@@ -114,8 +117,10 @@ def _surface(depth: Floats, camera: Camera) -> tuple[Floats, Floats, Floats]:
     return 1 / inverse, facing.clip(0.3), weight.astype(np.float32)
 
 
-def _integrate(sums: Tensor, lattice: Lattice, layers: Tensor, camera: Camera, pose: Floats) -> None:
-    """`sums` holds distance, its weight, red, green, blue and their weight; `layers` is (6, height, width)."""
+def _integrate(
+    sums: Tensor, visits: Tensor, lattice: Lattice, layers: Tensor, camera: Camera, pose: Floats
+) -> None:
+    """`sums` holds distance, its weight, RGB and its weight; `layers` holds `_surface` and RGB."""
     to_pixels = layers.new_tensor(camera.matrix @ np.linalg.inv(pose)[:3])
     corners = to_pixels[:, :3] @ (lattice.blocks * float(SIDE)) + to_pixels[:, 3:]
     offsets = to_pixels[:, :3] @ torch.cartesian_prod(*[layers.new_tensor(range(SIDE))] * 3).T
@@ -124,7 +129,7 @@ def _integrate(sums: Tensor, lattice: Lattice, layers: Tensor, camera: Camera, p
     inside = (u > -slack) & (u < z * camera.width + slack) & (v > -slack) & (v < z * camera.height + slack)
     farthest = torch.nn.functional.max_pool2d(layers[:1], 16, ceil_mode=True)
     farthest = torch.nn.functional.max_pool2d(farthest, 3, 1, 1)[0]
-    visible = (inside & (z > SIDE)).nonzero()[:, 0]
+    visible = (inside & (z > SIDE) & (visits < _MOST_VISITS)).nonzero()[:, 0]
     u, v, z = columns(torch.stack([u / z / 16, v / z / 16, z]), visible)
     behind = farthest[v.long().clamp(0, len(farthest) - 1), u.long().clamp(0, farthest.shape[1] - 1)]
     for blocks in visible[z < behind + 2 * SIDE].split(_BLOCKS_AT_ONCE[layers.device.type]):
@@ -137,6 +142,7 @@ def _integrate(sums: Tensor, lattice: Lattice, layers: Tensor, camera: Camera, p
         distance = (gap * facing).clamp(max=FAR)
         # What lies behind a surface is a guess, and counts for less the deeper it is.
         weight = weight * inside * ((distance + FAR) / (FAR - 1)).clamp(0, 1).square() * (gap > -2 * FAR)
+        visits[blocks] += ((weight > 0).sum(1) > BLOCK // 4) & (weight.amax(1) > _GUESSED)
         near = weight / (1 + distance.square().square()) * torch.where(distance < FAR, 1, 1e-3)
         amounts = torch.stack([distance * weight, weight, *(channel * near for channel in color), near])
         for total, amount in zip(sums, amounts, strict=True):

@@ -37,7 +37,7 @@ class Rendering:
 
 
 class Field:
-    """Any thread may render. `poses` and `gains` are the training frames': (F, 4, 4), and (F, 3) exposures."""
+    """Any thread may render. The training frames have (F, 4, 4) `poses` and (F, 3) exposure `gains`."""
 
     def __init__(self, volume: Volume, header: storage.Header, poses: Tensor, gains: Tensor) -> None:
         self.volume, self.header, self.poses, self.gains = volume, header, poses, gains

@@ -80,8 +80,11 @@ class Spans:
         return sums.scatter_add(-1, self.ray.expand_as(values), values)
 
 
-def march(volume: Volume, rays: Rays, start: Tensor | None = None) -> Spans:
-    """Rays that pass more than half of their light count as having met nothing."""
+def march(volume: Volume, rays: Rays, start: Tensor | None = None, *, hurried: bool = False) -> Spans:
+    """`hurried` gives up on the last few rays, which take most of the steps.
+
+    Rays that pass more than half of their light count as having met nothing.
+    """
     near, far = _bounds(volume, rays)
     lengths = near if start is None else torch.maximum(near, start)
     for _ in range(_LEAPS if start is None else _LEAPS // 2):
@@ -106,7 +109,7 @@ def march(volume: Volume, rays: Rays, start: Tensor | None = None) -> Spans:
         state[7:] = torch.stack([lengths, lengths + step, distance, passed])
         going = (passed > _OPAQUE) & (state[8] < far)
         count = int(going.sum())
-        if not count:
+        if count <= hurried * len(rays) // 8:
             break
         if count < 0.8 * len(live):  # Dropping finished rays costs as much as a step.
             rows = going.nonzero()[:, 0]
@@ -151,8 +154,8 @@ class Seen:
     """To where half of its light has stopped."""
 
 
-def trace(volume: Volume, rays: Rays, start: Tensor | None = None) -> Seen:
-    spans = march(volume, rays, start)
+def trace(volume: Volume, rays: Rays, *, hurried: bool = False) -> Seen:
+    spans = march(volume, rays, hurried=hurried)
     middles, weights = spans.middles, spans.weights(rays, spans.distances)
     color = spans.total(volume.color_at(rays.at(middles, spans.ray)) * weights, len(rays))
     # The mean would hang between an outline and what is behind it, so it is taken near the median only.

@@ -4,16 +4,16 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from qsr.errors import RecordingError
 from qsr.frames.frame import Frame, Rgbd
 from qsr.geometry.arrays import Floats, Image, Ints
 from qsr.geometry.camera import Camera
+from qsr.mapping.kept_frames import reduced
 
 _log = logging.getLogger(__name__)
-_MOST_PIXELS, _MOST_PIXELS_IN_ALL = 640 * 480, 400 * 640 * 480
+_MOST_PIXELS_IN_ALL = 400 * 640 * 480
 _RANGE = 0.1, 12.0
 
 
@@ -46,10 +46,11 @@ def load_shots(
     loaded: list[tuple[int, Rgbd]] = []
     for index in order:
         try:
-            images = resized(frames[index].load(), like)
+            images = reduced(frames[index].load(), like)
         except RecordingError as error:
             _log.warning("Skipped the frame at %.2f s: %s", frames[index].stamp, error)
             continue
+        images.depth[~((images.depth > _RANGE[0]) & (images.depth < _RANGE[1]))] = 0
         like = like or images.camera
         loaded.append((index, images))
         if len(loaded) * images.depth.size >= _MOST_PIXELS_IN_ALL or not in_time():
@@ -63,12 +64,3 @@ def load_shots(
         np.stack([images.color for _, images in loaded]),
         np.stack([images.depth for _, images in loaded]),
     )
-
-
-def resized(images: Rgbd, like: Camera | None) -> Rgbd:
-    camera = images.camera
-    scale = min(1.0, (_MOST_PIXELS / (camera.width * camera.height)) ** 0.5)
-    size = (like.width, like.height) if like else (round(camera.width * scale), round(camera.height * scale))
-    color = np.asarray(cv2.resize(images.color, size, interpolation=cv2.INTER_AREA), np.uint8)
-    depth = np.asarray(cv2.resize(images.depth, size, interpolation=cv2.INTER_NEAREST_EXACT), np.float32)
-    return Rgbd(color, np.where((depth > _RANGE[0]) & (depth < _RANGE[1]), depth, 0), camera.resized(*size))

@@ -1,6 +1,7 @@
 """Trains a field within a time budget, with checkpoints."""
 
 import contextlib
+import logging
 import math
 import time
 from collections.abc import Callable, Iterator
@@ -11,7 +12,6 @@ import torch
 from filelock import FileLock, Timeout
 
 from qsr.errors import InputError
-from qsr.export.map_points import MapPoints
 from qsr.field import storage
 from qsr.field.alignment import align
 from qsr.field.fitting import Fitter
@@ -19,17 +19,31 @@ from qsr.field.fusion import fuse
 from qsr.field.lifting import lift
 from qsr.field.model import Field, chosen_device
 from qsr.field.shots import Shots, load_shots, spread
-from qsr.field.sources import posed_frames, split
-from qsr.frames.check import check_recording
+from qsr.field.sources import Source, open_source, split
 from qsr.frames.frame import Frame
-from qsr.frames.recording import Recording, open_recording
-from qsr.scene.store import open_map
+from qsr.frames.recording import Recording, RecordingSettings
 
+_log = logging.getLogger(__name__)
 _LOCK_NAME = ".lock"
 _CHECKPOINT_SECONDS = 60.0
 _SURVEY_STEPS = 100
 _ALIGN_AT = (0.0, 0.08, 0.2, 0.4)
 """Shares of the fitting at which poses and exposures are refined."""
+
+
+@dataclass(frozen=True)
+class Options:
+    hold_out: bool = False
+    """Whether every eighth frame is left out."""
+    voxel: float | None = None
+    """Metres; colour has half of it."""
+    refine_poses: bool = True
+    device: str = "auto"
+    recording: RecordingSettings | None = None
+
+    def __post_init__(self) -> None:
+        if self.voxel is not None and not 0.002 <= self.voxel <= 0.5:
+            raise InputError(f"the voxel must be from 0.002 to 0.5 metres, not {self.voxel}")
 
 
 @dataclass(frozen=True)
@@ -75,57 +89,55 @@ def train_field(
     minutes: float = 5.0,
     steps: int | None = None,
     resume: bool = False,
-    hold_out: bool = False,
-    voxel: float | None = None,
-    refine_poses: bool = True,
-    device: str = "auto",
+    options: Options | None = None,
     clock: Callable[[], float] = time.monotonic,
     on_progress: Callable[[Progress], object] = lambda progress: None,
 ) -> Trained:
-    """Train into the new `folder`, or with `resume` go on there, until `minutes` or `steps` are used up."""
+    """Train into the new `folder`, or with `resume` go on there, until `minutes` or `steps` are used up.
+
+    `recording` may be a map that kept its keyframes.
+    """
     if not 0 < minutes < math.inf:
         raise InputError(f"the minutes must be more than 0, not {minutes}")
-    if voxel is not None and not 0.002 <= voxel <= 0.5:
-        raise InputError(f"the voxel must be from 0.002 to 0.5 metres, not {voxel}")
-    budget, folder, where = (
-        _Budget(60 * minutes, clock, on_progress),
-        Path(folder).expanduser(),
-        chosen_device(device),
-    )
-    with _claimed(folder, resume) as exists:
-        field = Field.load(folder, device=device) if exists else None
+    budget, options = _Budget(60 * minutes, clock, on_progress), options or Options()
+    with _claimed(folder := Path(folder).expanduser(), resume) as exists:
+        field = Field.load(folder, device=options.device) if exists else None
+        if field and (
+            options.hold_out > field.header.hold_out or options.voxel not in (None, field.header.voxel)
+        ):
+            raise InputError(f"the voxel and the held-out frames of {folder} were fixed when it was begun")
         map_path = Path(map_path).expanduser().resolve() if map_path else field.map_path if field else None
-        hold_out = field.header.hold_out if field else hold_out
-        recording = recording if isinstance(recording, Recording) else open_recording(recording)
-        scene = open_map(map_path) if map_path else None
-        if (up := recording.up if scene is None else scene.up) is None:
-            (report := check_recording(recording)).require_ok()
-            up = report.up
-        mapped = None if scene is None else MapPoints(scene)
-        frames = posed_frames(recording, mapped, map_path)
-        frames, held_out = split(frames) if hold_out else (frames, [])
+        source = open_source(recording, map_path, options.recording)
+        hold_out = field.header.hold_out if field else options.hold_out
+        frames, held_out = split(source.frames) if hold_out else (source.frames, [])
         if field is None:
             shots = load_shots(frames, spread(len(frames)), budget.until(0.2, "Reading"))
-            volume = fuse(shots, voxel, where, budget.until(0.6, "Fusing"))
-            header = storage.Header(
-                camera=shots.cameras[0],
-                frame=recording.world_frame if scene is None else scene.frame,
-                up=up,
-                origin=volume.origin.tolist(),
-                voxel=volume.voxel,
-                shape=volume.lattice.shape,
-                hold_out=hold_out,
-            )
-            field = Field(volume, header, torch.tensor(shots.poses), volume.color.new_ones(len(shots), 3))
-            fitter = Fitter(volume, shots, field.poses, field.gains)
+            field = _begun(shots, source, options, budget)
+            fitter = Fitter(field.volume, shots, field.poses, field.gains)
         else:
             shots, fitter = _resumed(folder, field, frames, budget)
-        if mapped is not None:
-            lift(field.volume, shots, field.poses.numpy(), mapped, budget.until(0.75, "Labelling"))
+        if len(shots) < len(frames):
+            _log.warning("Training on %d of %d frames, spread evenly", len(shots), len(frames))
+        if (mapped := source.mapped) is not None:
+            lift(field.volume, shots, field.poses.numpy(), mapped, budget.until(0.7, "Labelling"))
             field.header.objects = {number: (item.id, item.label) for number, item in mapped.objects.items()}
-            field.header.map_path = map_path
-        _Run(folder, field, shots, fitter, budget).fit(steps, refine_poses)
+            field.header.map_path, field.header.frame = source.map_path, source.frame
+        _Run(folder, field, shots, fitter, budget).fit(steps, options.refine_poses)
     return Trained(Field(field.volume, field.header, field.poses, field.gains), held_out)
+
+
+def _begun(shots: Shots, source: Source, options: Options, budget: _Budget) -> Field:
+    volume = fuse(shots, options.voxel, chosen_device(options.device), budget.until(0.55, "Fusing"))
+    header = storage.Header(
+        camera=shots.cameras[0],
+        frame=source.frame,
+        up=source.up,
+        origin=volume.origin.tolist(),
+        voxel=volume.voxel,
+        shape=volume.lattice.shape,
+        hold_out=options.hold_out,
+    )
+    return Field(volume, header, torch.tensor(shots.poses), volume.color.new_ones(len(shots), 3))
 
 
 def _resumed(folder: Path, field: Field, frames: list[Frame], budget: _Budget) -> tuple[Shots, Fitter]:
@@ -155,6 +167,7 @@ class _Run:
             budget,
         )
         self._seconds_before, self._saved_at, self._saving_takes = field.header.seconds, 0.0, 0.0
+        self._aligned = 0
 
     def fit(self, steps: int | None, refine_poses: bool) -> None:
         budget, header = self._budget, self._field.header
@@ -165,7 +178,7 @@ class _Run:
                 share = max((now - start) / (end - start), done / (steps or math.inf))
                 if alignments and share >= alignments[0]:
                     del alignments[0]
-                    self._align(refine_poses, now + 0.1 * (end - start))
+                    self._align(refine_poses, now + 0.15 * (end - start))
                     continue
                 latest, done = self._fitter.step(), done + 1
                 error += (latest - error) / min(done, 20)
@@ -174,7 +187,7 @@ class _Run:
                     self._field.volume.survey()
                 if now - self._saved_at > _CHECKPOINT_SECONDS < end - now:
                     self._save()
-                budget.tell(Progress("Fitting", share, -10 * math.log10(error + 1e-10)))
+                budget.tell(Progress("Fitting", now / budget.seconds, -10 * math.log10(error + 1e-10)))
         except KeyboardInterrupt:
             self._save()
             raise
@@ -183,9 +196,11 @@ class _Run:
 
     def _align(self, refine_poses: bool, deadline: float) -> None:
         field, shots = self._field, self._shots
-        for index, (camera, color) in enumerate(zip(shots.cameras, shots.colors, strict=True)):
+        for _ in range(len(shots)):
             if self._budget.spent > deadline:
                 break
+            index, self._aligned = self._aligned % len(shots), self._aligned + 1
+            camera, color = shots.cameras[index], shots.colors[index]
             pose, gains = align(field.volume, camera, color, field.poses[index].numpy(), shots.poses[index])
             field.gains[index] = torch.from_numpy(gains)
             if refine_poses:
