@@ -23,6 +23,7 @@ from qsr.cli.oval import OvalCommand, oval
 from qsr.cli.plan import plan
 from qsr.cli.query import query
 from qsr.cli.rooms import rooms
+from qsr.cli.scale import scale
 from qsr.cli.serve import serve
 from qsr.cli.simulate import simulate
 from qsr.errors import QsrError
@@ -54,6 +55,7 @@ app.command()(history.log)
 app.command()(history.diff)
 app.command()(history.undo)
 app.command()(merge)
+app.command()(scale)
 app.command()(draw)
 app.command()(export)
 app.command()(simulate)

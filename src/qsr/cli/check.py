@@ -26,7 +26,8 @@ def _option(name: str, text: str) -> Any:
 @with_recording_options
 def check(
     path: Annotated[
-        Path | None, typer.Argument(metavar="[RECORDING]", help="A ROS bag, or a folder of RGB-D frames.")
+        Path | None,
+        typer.Argument(metavar="[RECORDING]", help="A bag, a folder of frames or photos, or a video."),
     ] = None,
     as_json: AsJson = False,
     live: Annotated[bool, _option("--live", "Check the running robot instead. Nothing moves.")] = False,

@@ -1,5 +1,6 @@
 """`qsr export`: the labelled cloud and the scene graph, for other tools."""
 
+import sys
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -37,7 +38,7 @@ def export(
             "--output",
             "-o",
             metavar="FILE",
-            help="A .ply, .glb, .gltf, .json, .graphml or .csv; may be repeated.",
+            help="A .ply, .npz, .glb, .gltf, .json, .graphml or .csv; may be repeated.",
         ),
     ],
     cloud: CloudPath = None,
@@ -68,6 +69,8 @@ def export(
         raise InputError(f"--cloud and --recording need an output in {', '.join(files.CLOUD_FORMATS)}")
     for each in outputs:
         files.export(scene, each, points, real_colors=colors is Colors.real)
+    if scene.scale == "guessed":
+        print(f"Lengths are not true metres: {scene.problem}.", file=sys.stderr)
     names, counts = list(map(str, outputs)), {} if points is None else points.summary()
     if as_json:
         print_json({"files": names, "frame": scene.frame, "objects": len(scene), **counts})

@@ -12,6 +12,7 @@ import typer
 
 from qsr.cli.common import AsJson, print_json, printable, progress_bar
 from qsr.cli.recording_options import RecordingFlags, recording_settings, with_recording_options
+from qsr.cli.scale import scale_by_object
 from qsr.cli.settings_options import (
     Assignments,
     LlmModel,
@@ -31,6 +32,12 @@ if TYPE_CHECKING:
     from qsr.scene.scene_map import SceneMap
 
 
+Known = Annotated[
+    tuple[str, float] | None,
+    typer.Option(metavar="OBJECT METRES", help="Sets the scale of a video or photos, as 'qsr scale' does."),
+]
+
+
 class UpdaterName(str, Enum):
     fusion = "fusion"
     scenelm = "scenelm"
@@ -38,9 +45,16 @@ class UpdaterName(str, Enum):
 
 @with_recording_options
 def map_command(
-    recording: Annotated[Path, typer.Argument(metavar="RECORDING", help="A bag, or a folder of frames.")],
+    recording: Annotated[
+        Path,
+        typer.Argument(
+            metavar="RECORDING", help="A bag, a folder of frames or photos, a COLMAP project or a video."
+        ),
+    ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MAP", help="The map's folder.")],
     resume: Annotated[bool, typer.Option("--resume", help="Continue the map that is there.")] = False,
+    known_height: Known = None,
+    known_length: Known = None,
     updater: Annotated[
         UpdaterName | None, typer.Option(help="What writes the map; by default, fusion.", show_default=False)
     ] = None,
@@ -59,6 +73,7 @@ def map_command(
     """Map the objects in a recording, and draw the map beside its folder."""
     from qsr.frames.recording import open_recording
     from qsr.grounding.grounder import Grounder
+    from qsr.scene.store import open_map
 
     given = [f"mapping.updater={updater.value}"] if updater else []
     given += vlm_assignments("mapping.scenelm", model, llm_url, llm_model)
@@ -69,16 +84,24 @@ def map_command(
     tallies: list[Tally] = []
     start = time.monotonic()
     source = open_recording(recording, recording_settings(recording_flags, chosen.recording))
+    if (known := known_height or known_length) and (source.scale_known or (known_height and known_length)):
+        raise InputError("give one known length, and only for a recording whose scale is unknown")
     scene = map_with_progress(source, output, chosen.mapping, resume=resume, on_tally=tallies.append)
+    if known:
+        scale_by_object(output, *known, chosen, height=known_height is not None)
+        scene = open_map(output)
     seconds = round(time.monotonic() - start, 1)
     picture = draw_beside(output)
     # Fetches the sentence model, since the first question may come where there is no network.
     Grounder(models=chosen.mapping.models).warm(scene)
     for tally in tallies:
         print(_account(tally), file=sys.stderr)
+    if scene.scale == "guessed":
+        print(f"Lengths are not true metres, and no robot can use it: {scene.problem}.", file=sys.stderr)
     if as_json:
         summary = {
             "frame": scene.frame,
+            "scale": scene.scale,
             "revision": scene.revision,
             "objects": len(scene),
             "frames": len(source),

@@ -16,7 +16,10 @@ def objects(path: MapPath, as_json: AsJson = False) -> None:
     scene = open_map(path)
     if as_json:
         records = [item.model_dump() for item in scene]
-        print_json({"frame": scene.frame, "up": scene.up, "revision": scene.revision, "objects": records})
+        scale = {} if scene.scale == "measured" else {"scale": scene.scale}
+        print_json(
+            {"frame": scene.frame, "up": scene.up, **scale, "revision": scene.revision, "objects": records}
+        )
     else:
         _print_table(scene)
 
@@ -36,6 +39,8 @@ def _print_table(scene: "SceneMap") -> None:
         print("  ".join(row[i] + " " * (width - cell_len(row[i])) for i, width in widths.items()).rstrip())
     count = f"{len(scene)} object{'s' * (len(scene) != 1)}"
     print(f"{count} in frame {printable(scene.frame)}, revision {scene.revision}")
+    if scene.scale == "guessed":
+        print(f"Lengths are not true metres: {scene.problem}.")
 
 
 def _metres(values: Iterable[float], between: str) -> str:

@@ -32,6 +32,12 @@ _FLAGS: dict[str, tuple[Any, str, str]] = {
     "pose_frame": (str, "FRAME", "The frame whose pose the pose topic gives."),
     "camera_frame": (str, "FRAME", "The camera's optical frame, where the images name another."),
     "world_frame": (str, "FRAME", "The TF frame that the map is built in."),
+    "ignore_depth": (bool, "", "Estimate depth from the colour images, even if there are depth images."),
+    "scale": (
+        float,
+        "METRES",
+        "Metres per unit of a COLMAP project, or per guessed metre of a video or photos.",
+    ),
 }
 
 
@@ -47,7 +53,8 @@ def with_recording_options(command: Callable[..., None]) -> Callable[..., None]:
 
     parameters = [p for p in inspect.signature(command).parameters.values() if p.name != "recording_flags"]
     for name, (kind, metavar, text) in _FLAGS.items():
-        option = typer.Option(metavar=metavar, help=text, rich_help_panel="Recording (found when not given)")
+        flag, panel = f"--{name.replace('_', '-')}", "Recording (found when not given)"
+        option = typer.Option(flag, metavar=metavar, help=text, rich_help_panel=panel)
         annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
         parameters.append(
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import IO
 
 from qsr.errors import InputError
+from qsr.export.features import write_npz
 from qsr.export.graph import write_graphml, write_json
 from qsr.export.labelled import LabelledCloud, label_cloud
 from qsr.export.ply import write_ply
 from qsr.export.table import write_csv
 from qsr.scene.scene_map import SceneMap
 
-CLOUD_FORMATS = (".ply", ".glb", ".gltf")
+CLOUD_FORMATS = (".ply", ".npz", ".glb", ".gltf")
 _WRITERS = {".json": write_json, ".graphml": write_graphml, ".csv": write_csv}
 
 
@@ -57,6 +58,8 @@ def _write(file: IO[bytes], suffix: str, scene: SceneMap, cloud: LabelledCloud |
     cloud = label_cloud(scene) if cloud is None else cloud
     if suffix == ".ply":
         write_ply(file, scene, cloud, real_colors=real)
+    elif suffix == ".npz":
+        write_npz(file, scene, cloud)
     else:
         from qsr.export.gltf import write_gltf  # It needs an extra.
 

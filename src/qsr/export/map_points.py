@@ -42,11 +42,13 @@ class MapPoints:
     def __init__(self, scene: SceneMap) -> None:
         self.objects = numbered(scene)
         self.sensed_to_map: Floats = np.eye(4)
+        self.scale_factor = 1.0
         self.keyframes: list[Keyframe] = []
         voxels: dict[int, Floats] = {}
         if scene.history is not None:
             with scene.history.reading() as database:
                 self.sensed_to_map = sensed.sensed_to_map(database)
+                self.scale_factor = sensed.scale_factor(database)
                 self.keyframes = sensed.read_keyframes(database)
                 stored = sensed.read_all_points(database)
                 for kind, number in (STRUCTURE | {"clutter": NOTHING}).items():

@@ -33,7 +33,8 @@ class Views:
     """Each loop decodes the frames again. `camera_to_level` leads to the map's frame, whatever is up."""
 
     def __init__(self, recording: Recording, mapped: MapPoints, max_range: float) -> None:
-        self._recording, self._mapped, self._max_range = recording, mapped, max_range
+        self._recording = recording if recording.scale_known else recording.scaled(mapped.scale_factor)
+        self._mapped, self._max_range = mapped, max_range
         self.placed: list[tuple[Frame, Floats]] = []
         for candidates in (self._keyframes(), self._own_poses()):
             placed = [

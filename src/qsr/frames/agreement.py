@@ -103,7 +103,7 @@ def _scalar_first(pose: Floats) -> Floats:
     return make_pose(pose[:3, 3], np.roll(Rotation.from_matrix(pose[:3, :3]).as_quat(), -1))
 
 
-def _corrections(extent: float) -> Iterator[tuple[str, Correction]]:
+def convention_mistakes() -> Iterator[tuple[str, Correction]]:
     inverted = "the poses are inverted (world-to-camera, where camera-to-world is needed)"
     opengl = "OpenGL axes (y up, z back), where optical ones (y down, z forward) are needed"
     body = "body axes (x forward, z up), where the optical frame's (z forward, y down) are needed"
@@ -113,6 +113,10 @@ def _corrections(extent: float) -> Iterator[tuple[str, Correction]]:
     yield f"{inverted} and have {opengl}", lambda pose: np.linalg.inv(pose) @ _OPENGL
     yield f"{inverted} and have {body}", lambda pose: np.linalg.inv(pose) @ _BODY
     yield "the poses' quaternions are in w x y z order, where x y z w is needed", _scalar_first
+
+
+def _corrections(extent: float) -> Iterator[tuple[str, Correction]]:
+    yield from convention_mistakes()
     for unit, size in (("millimetres", 0.001), ("centimetres", 0.01)):
         if extent * size > 0.02:
             yield f"the poses' positions are in {unit}, where metres are needed", _scaled(size)

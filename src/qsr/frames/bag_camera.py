@@ -44,7 +44,9 @@ class BagCamera:
         settings: RecordingSettings,
     ) -> "BagCamera":
         color, depth = bag.first(topics.color), bag.first(topics.depth)
-        decode_color(color), decode_depth(depth)
+        decode_color(color)
+        if topics.depth != topics.color:
+            decode_depth(depth)
         if given:
             rig, origin = Rig(None, given[0]), given[1]
         else:
@@ -115,7 +117,8 @@ def read_camera(bag: BagFile, camera: BagCamera, contents: Contents, settings: R
 
 
 def _load(bag: BagFile, pair: tuple[Address, Address], rig: Rig, depth_scale: float | None) -> Rgbd:
-    return rig.register(decode_color(bag.read(pair[0])), decode_depth(bag.read(pair[1]), depth_scale))
+    depth = None if pair[0] == pair[1] else decode_depth(bag.read(pair[1]), depth_scale)
+    return rig.register(decode_color(bag.read(pair[0])), depth)
 
 
 def _rig(bag: BagFile, camera: CameraTopics) -> Rig:

@@ -46,6 +46,7 @@ def read_bag(path: Path, settings: RecordingSettings) -> Recording:
         world_frame=streams[0].poses.world_frame,
         details={key: "; ".join(stream.details[key] for stream in streams) for key in streams[0].details},
         warnings=tuple(dict.fromkeys([*warnings, *(text for stream in streams for text in stream.warnings)])),
+        estimated=found[0].depth == found[0].color,
     )
 
 
@@ -80,12 +81,15 @@ def _choose_topics(bag: BagFile, settings: RecordingSettings, *, calibrated: boo
     images = names.of_type(bag.topics, *names.IMAGE_TYPES)
     cameras, lacks = [], []
     try:
+        encodings = {topic: encoding_of(bag.first(topic)) for topic in images}
+        has_depth = settings.depth_topic or names.image_topics(bag.topics, encodings)[1]
         cameras = names.choose_cameras(
             bag.topics,
             color=settings.color_topic,
             depth=settings.depth_topic,
             info=settings.camera_info_topic,
-            encodings={topic: encoding_of(bag.first(topic)) for topic in images},
+            encodings=encodings,
+            color_only=settings.ignore_depth or not has_depth,
         )
     except RecordingError as error:
         lacks.append(str(error))
@@ -108,7 +112,8 @@ def _incomplete(
 ) -> RecordingError:
     colors, depths = names.image_topics(bag.topics)
     color = camera.color if camera else next(iter(colors), settings.color_topic or _USUAL_COLOR)
-    depth = camera.depth if camera else next(iter(depths), settings.depth_topic or _USUAL_DEPTH)
+    depth = next(iter(depths), settings.depth_topic or _USUAL_DEPTH)
+    depth = camera.depth if camera and camera.depth != color else depth
     color_info = (camera and camera.color_info) or names.info_topic(color)
     wanted = [color, depth, color_info, names.info_topic(depth), "/tf", "/tf_static", settings.pose_topic]
     guessed = "" if camera else " (with your camera's names, which `ros2 topic list` shows)"

@@ -42,6 +42,8 @@ class Report:
     """The share of comparable points on which neighbouring views agree; the lowest of any camera."""
     cameras: dict[str, "CameraReport"] = field(default_factory=dict)
     """By `Frame.source`. `camera` and `median_depth` above are those of the one with the most frames."""
+    estimated_depth: bool = False
+    scale_known: bool = True
     details: dict[str, str] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -80,6 +82,8 @@ def check_recording(recording: Recording) -> Report:
         lost_poses=len(frames) - len(posed),
         duration=frames[-1].stamp - frames[0].stamp if frames else 0.0,
         world_frame=recording.world_frame,
+        estimated_depth=recording.estimated,
+        scale_known=recording.scale_known,
         details=dict(recording.details),
         warnings=list(recording.warnings),
     )
@@ -97,7 +101,7 @@ def _examine(recording: Recording, frames: Sequence[Frame], report: Report) -> N
         report.warnings.append(f"{report.lost_poses} of {report.frames} frames have no pose and are skipped")
     by_source: dict[str, list[Frame]] = {}
     for frame in frames:
-        _check_pose(np.asarray(frame.camera_to_world), frame.stamp)
+        check_pose(np.asarray(frame.camera_to_world), frame.stamp)
         by_source.setdefault(frame.source, []).append(frame)
     # Cameras that face different ways share no points, so each is compared with itself.
     views, several = {}, len(by_source) > 1
@@ -105,7 +109,9 @@ def _examine(recording: Recording, frames: Sequence[Frame], report: Report) -> N
         report.cameras[source] = found = CameraReport(len(own))
         where = f"camera '{source}': " * several
         try:
-            views[source] = _examine_camera(own, found)
+            views[source] = (
+                _examine_estimates(own, found) if recording.estimated else _examine_camera(own, found)
+            )
         except RecordingError as error:
             found.problem = str(error)
             report.problems.append(f"{where}{error}")
@@ -143,6 +149,24 @@ def _examine_camera(frames: Sequence[Frame], report: CameraReport) -> list[View]
     return list(views.values())
 
 
+def _examine_estimates(frames: Sequence[Frame], report: CameraReport) -> list[View]:
+    """Stereo has verified the poses, and keeps only depth that views agree on. There may be little."""
+    views = []
+    for index in np.unique(np.linspace(0, len(frames) - 1, _PAIRS).round().astype(int)):
+        rgbd = frames[index].load()
+        views.append(View.of(rgbd, np.asarray(frames[index].camera_to_world)))
+        report.camera = rgbd.camera
+    covered = np.mean([np.mean(view.depth > 0) for view in views])
+    finding = f"stereo finds depth for only {covered:.0%} of the pixels"
+    advice = "move the camera sideways, in small steps and good light"
+    if covered < 0.03:
+        raise RecordingError(f"{finding}; {advice}")
+    if covered < 0.35:
+        report.warnings.append(f"{finding}, so objects will be missed; {advice}")
+    report.median_depth = float(np.median(np.concatenate([view.points[:, 2] for view in views])))
+    return views
+
+
 def _find_up(recording: Recording, views: Sequence[View], poses: Floats, report: Report) -> None:
     z_expected = recording.format.startswith("ros") and bool(choose_world_frame([recording.world_frame]))
     if recording.up:
@@ -159,7 +183,7 @@ def _find_up(recording: Recording, views: Sequence[View], poses: Floats, report:
         )
 
 
-def _check_pose(pose: Floats, stamp: float) -> None:
+def check_pose(pose: Floats, stamp: float) -> None:
     if not is_rigid(pose):
         raise RecordingError(
             f"the pose at {stamp:.2f} s is not a rigid transform: it scales, shears or mirrors"

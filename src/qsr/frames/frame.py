@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from qsr.geometry.arrays import Floats, Image
 from qsr.geometry.camera import Camera
 
@@ -16,6 +18,12 @@ class Rgbd:
     depth: Floats
     """(height, width) float32 metres along the optical axis; 0 means no reading."""
     camera: Camera
+    estimated: bool = False
+    """Whether depth was worked out from colour, and so is too rough to show a change or a drift."""
+
+    @classmethod
+    def without_depth(cls, color: Image, camera: Camera) -> "Rgbd":
+        return cls(color, np.zeros(color.shape[:2], np.float32), camera)
 
 
 @dataclass(frozen=True)

@@ -33,8 +33,10 @@ class Rig:
     depth_to_color: tuple[float, ...] | None = None
     """A 4x4 transform, row by row; None where both images are seen from one place."""
 
-    def register(self, color: Image, depth: Floats) -> Rgbd:
-        """The result is in the depth camera's frame."""
+    def register(self, color: Image, depth: Floats | None) -> Rgbd:
+        """The result is in the depth camera's frame; without `depth`, in the colour camera's."""
+        if depth is None:
+            return Rig(self.color or self.depth).register(color, np.zeros(color.shape[:2], np.float32))
         plan = _plan(self, (color.shape[1], color.shape[0]), (depth.shape[1], depth.shape[0]))
         if plan.depth_table is not None:
             depth = _remap(depth, plan.depth_table, cv2.INTER_NEAREST)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
@@ -56,6 +57,18 @@ class RecordingSettings(BaseModel):
     )
     up: Direction | None = Field(
         default=None, description="The world's up: an axis such as z or -y, or three numbers."
+    )
+
+    ignore_depth: bool = Field(
+        default=False, description="Estimate depth from the colour images, even if there are depth images."
+    )
+    scale: Positive | None = Field(
+        default=None,
+        description="Metres per unit of a COLMAP project, or per guessed metre of a video or photos.",
+    )
+    cache: Path = Field(
+        default=Path("~/.cache/qsr"),
+        description="Where poses and depth that were found from colour are kept.",
     )
 
     @property

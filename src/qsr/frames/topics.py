@@ -24,6 +24,7 @@ _GENERIC_WORDS = re.compile(
 class CameraTopics:
     color: str
     depth: str
+    """The colour topic again, for a camera that is read without depth."""
     color_info: str | None
     depth_info: str | None
     """None where depth has no CameraInfo of its own."""
@@ -82,14 +83,14 @@ def choose_cameras(
     depth: str | None = None,
     info: str | None = None,
     encodings: Mapping[str, str] | None = None,
+    color_only: bool = False,
 ) -> list[CameraTopics]:
     """Each camera's best topics in {name: type}, the best camera first. Naming a topic chooses one camera."""
     colors, depths = image_topics(topics, encodings)
     colors = [named_topic(color, topics, "image", *IMAGE_TYPES)] if color else colors
     depths = [named_topic(depth, topics, "image", *IMAGE_TYPES)] if depth else depths
-    pairs = sorted(
-        ((c, d) for c in colors for d in depths if c != d), key=lambda pair: _rank(pair[0], pair[1], topics)
-    )
+    pairs = [(c, c) for c in colors] if color_only else [(c, d) for c in colors for d in depths if c != d]
+    pairs.sort(key=lambda pair: _rank(pair[0], pair[1], topics))
     if not pairs:
         lacking = "colour" if depths and not colors else "depth" if colors else "colour or depth"
         raise RecordingError(

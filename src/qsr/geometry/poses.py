@@ -40,6 +40,13 @@ def transform(pose: Floats, points: Floats) -> Floats:
     return moved
 
 
+def scaled_pose(pose: Floats, factor: float) -> Floats:
+    """The same pose in a world that is `factor` times as large."""
+    scaled = pose.astype(float)
+    scaled[:3, 3] *= factor
+    return scaled
+
+
 def motion(start: Floats, end: Floats) -> tuple[float, float]:
     """The distance and the angle between two poses."""
     cosine = (np.sum(start[:3, :3] * end[:3, :3]) - 1) / 2

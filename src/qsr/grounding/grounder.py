@@ -102,16 +102,17 @@ class Grounder:
             reply = f"That is {len(text):,} characters long. Please ask in {LONGEST_QUESTION:,} or fewer."
             return Answer("not_found", reply, scene.frame, scene.revision)
         if photo is None and (question := read_past(text)):
-            return past.recall(
+            answer = past.recall(
                 scene, question, given, lambda of, what, ids: self._answer(of, what, pose, ids, of is scene)
             )
+            return _with_scale(answer, scene)
         # Follows merges, and drops the objects that have gone since an earlier answer.
         ids = None if given is None else {item.id for item in map(scene.get, given) if item is not None}
         if photo is None:
             answer = self._ask_of_present(scene, text, pose, ids)
         else:
             answer = self._ask_by_photo(scene, photo, text, pose, ids)
-        return _with_problem(past.with_age(answer, scene), scene)
+        return _with_scale(_with_problem(past.with_age(answer, scene), scene), scene)
 
     def _ask_by_photo(
         self,
@@ -244,12 +245,18 @@ def _speaker(pose: tuple[float, ...] | None, index: SceneIndex) -> Speaker:
     return Speaker(index.axes @ pose[:3], heading)
 
 
+def _with_scale(answer: Answer, scene: SceneMap) -> Answer:
+    if scene.scale != "guessed":
+        return answer
+    return replace(answer, text=f"{answer.text} (Lengths are not true metres: {scene.problem}.)")
+
+
 def _with_problem(answer: Answer, scene: SceneMap) -> Answer:
     """A robot acts on `found`, so nothing is while the positions are of another frame."""
-    if scene.problem is None or not answer.matches:
+    if scene.pose_problem is None or not answer.matches:
         return answer
     status = "partial" if answer.status == "found" else answer.status
-    return replace(answer, status=status, text=f"{answer.text} I cannot go there: {scene.problem}.")
+    return replace(answer, status=status, text=f"{answer.text} I cannot go there: {scene.pose_problem}.")
 
 
 def _rows(ids: set[ObjectId], index: SceneIndex) -> Ints:

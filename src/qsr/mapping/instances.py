@@ -36,6 +36,10 @@ def claim_segments(segments: Segments, detections: list[Detection]) -> tuple[Seg
         rows, columns = np.nonzero(np.isin(segments.labels[window], members))
         if len(rows) and np.ptp(rows) * np.ptp(columns) > 0.35 * (right - left) * (bottom - top):
             owners[members] = index
+        elif segments.surface.view.estimated:
+            if _cut_at_depth(segments, _window(left, top, right, bottom), owners < 0):
+                owners[len(segments.kinds)] = index
+                segments = replace(segments, kinds=np.append(segments.kinds, Kind.SOLID))
         elif detections[index].score > 0.9 and _cut_flush(segments, _window(left, top, right, bottom)):
             owners[len(segments.kinds)] = index
             segments = replace(segments, kinds=np.append(segments.kinds, Kind.FLAT))
@@ -59,6 +63,20 @@ def _members(segments: Segments, window: tuple[slice, slice], unclaimed: Mask, l
     middle = np.median(np.repeat(depths, inside[members]))
     reach = 0.05 + 0.6 * max(surface.depth[window].shape) * middle / surface.view.camera.fx
     return np.extract(np.abs(depths - middle) < reach, members)
+
+
+def _cut_at_depth(segments: Segments, window: tuple[slice, slice], unclaimed: Mask) -> bool:
+    """Make a new segment of what is as far away as a box's middle, where stereo has blurred its outline."""
+    labels, depth = segments.labels[window], segments.surface.depth[window]
+    free = (labels > 0) & unclaimed[labels] & (segments.kinds[labels] != Kind.FLOOR)
+    height, width = labels.shape
+    core = np.s_[height // 4 : height - height // 4, width // 4 : width - width // 4]
+    if labels.size < 50 or free[core].mean() < 0.3:
+        return False
+    middle = np.median(depth[core][free[core]])
+    reach = 0.04 + 0.4 * max(height, width) * middle / segments.surface.view.camera.fx
+    labels[free & (np.abs(depth - middle) < reach)] = len(segments.kinds)
+    return True
 
 
 def _cut_flush(segments: Segments, window: tuple[slice, slice]) -> bool:

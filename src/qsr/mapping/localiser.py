@@ -54,6 +54,10 @@ class Localiser:
 
     def place(self, keyframe: Keyframe, view: View, jump: Jump | None) -> Iterator[Step]:
         """Take in a keyframe. Carry out each step before taking the next."""
+        if view.estimated:  # Too rough to overrule a pose, or to tell where in the map it is.
+            self.close(keep_problem=True)
+            yield keyframe, view
+            return
         if jump is not None and (not jump.is_possible or self._updater.agreement(view).conflicts):
             yield from self._cross_jump(keyframe, view, jump)
         elif self._bearings is None and self._drift.contradicted:

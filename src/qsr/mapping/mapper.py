@@ -32,7 +32,7 @@ from qsr.models.embedder import Embedder
 from qsr.models.vlm import open_vlm
 from qsr.scene.operations import Change
 from qsr.scene.reasons import CARRIED
-from qsr.scene.records import Keyframe
+from qsr.scene.records import Keyframe, Scale
 from qsr.scene.scene_map import SceneMap
 from qsr.scene.store import MapStore
 from qsr.scene.vocabulary import Vocabulary, load_vocabulary
@@ -56,6 +56,7 @@ class Mapper:
         *,
         frame: str = "map",
         up: Iterable[float] = (0, 0, 1),
+        scale: Scale = "measured",
         source: str = "",
         resume: bool = False,
         settings: MappingSettings | None = None,
@@ -76,7 +77,7 @@ class Mapper:
             updater, self.tally = _chosen_updater(settings)
         with ExitStack() as stack:
             self.store = stack.enter_context(
-                MapStore.open(path) if exists else MapStore.create(path, frame=frame, up=up)
+                MapStore.open(path) if exists else MapStore.create(path, frame=frame, up=up, scale=scale)
             )
             _check_same_world(self.store, frame, up)
             self.store.start_run(source)
@@ -157,7 +158,7 @@ class Mapper:
     @property
     def problem(self) -> str | None:
         """Why nothing is being mapped or removed, while the poses contradict the map."""
-        return self._problem_at_close or self.scene.problem
+        return self._problem_at_close or self.scene.pose_problem
 
     @property
     def pending(self) -> bool:
@@ -241,6 +242,8 @@ def _chosen_updater(settings: MappingSettings) -> tuple[UpdaterFactory, Tally | 
 
 def _check_same_world(store: MapStore, frame: str, up: tuple[float, ...]) -> None:
     scene = store.scene
+    if scene.scale != "measured" and store.keyframes():
+        raise MapError(f"{store.path} was made from images alone, in a frame that no other poses share")
     if scene.frame != frame:
         raise MapError(
             f"{store.path} is in the frame '{scene.frame}', so poses in '{frame}' cannot continue it"

@@ -35,6 +35,9 @@ def merge_maps(first: str | Path, second: str | Path, path: str | Path) -> Scene
     if path.is_file() or (path.is_dir() and any(path.iterdir())):
         raise MapError(f"{path} already exists: choose another folder")
     with MapStore.open(first) as base, MapStore.open(second) as other:
+        for store in (base, other):
+            if store.scene.scale == "guessed":
+                raise MapError(f"cannot merge {store.path}: {store.scene.problem}")
         found = align(other, base)
         if found is None:
             raise MapError(

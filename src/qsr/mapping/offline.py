@@ -7,10 +7,13 @@ from pathlib import Path
 
 from qsr.errors import MapError, ModelError, RecordingError
 from qsr.frames.check import check_recording
+from qsr.frames.colmap import OWN_FRAME_FORMATS
 from qsr.frames.recording import Recording, open_recording
+from qsr.frames.topics import is_odometry
 from qsr.mapping.mapper import Mapper
 from qsr.mapping.scenelm.writer import Tally
 from qsr.mapping.settings import MappingSettings
+from qsr.scene.records import Scale
 from qsr.scene.scene_map import SceneMap
 
 _log = logging.getLogger(__name__)
@@ -33,6 +36,8 @@ def map_recording(
     """
     if not isinstance(recording, Recording):
         recording = open_recording(recording)
+    if resume and Path(path).expanduser().exists():
+        _check_continuable(recording)
     report = check_recording(recording)
     report.require_ok()
     for warning in report.warnings:
@@ -42,6 +47,7 @@ def map_recording(
         path,
         frame=recording.world_frame,
         up=report.up,
+        scale=_scale_of(recording),
         source=recording.path.name,
         resume=resume,
         settings=settings,
@@ -67,3 +73,17 @@ def map_recording(
             "to align them; the frames that do not fit were left out"
         )
     return mapper.scene
+
+
+def _scale_of(recording: Recording) -> Scale:
+    if not recording.scale_known:
+        return "guessed"
+    return "set" if recording.format in OWN_FRAME_FORMATS else "measured"
+
+
+def _check_continuable(recording: Recording) -> None:
+    if recording.estimated and (recording.format in OWN_FRAME_FORMATS or is_odometry(recording.world_frame)):
+        raise MapError(
+            f"the poses of {recording.path.name} are in a frame of their own, which cannot be found "
+            "in another map without depth images; map it alone, and join the two with 'qsr merge'"
+        )

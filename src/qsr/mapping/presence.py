@@ -46,6 +46,8 @@ class Presence:
 
     def check(self, view: View) -> tuple[list[SceneObject], list[SceneObject]]:
         """The objects that this view shows to have gone, and those whose surface now has another colour."""
+        if view.estimated:
+            return [], []
         gone, recolored, self.suspects = [], [], False
         for item in self._nearby.within(*view.reach):
             watch = self._watch(item)

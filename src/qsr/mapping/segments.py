@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
+import cv2
 import numpy as np
 
 from qsr.geometry.arrays import Floats, Image, Ints, Mask
@@ -11,6 +12,7 @@ from qsr.mapping.surface import Plane, Surface, connected
 from qsr.mapping.view import CONTRAST_WEIGHTS
 
 _LEAST_PIXELS = 12
+_EDGE_CONTRAST = 12
 
 
 class Kind(IntEnum):
@@ -140,11 +142,20 @@ def _of_its_color(regions: Ints, plane: Plane, lab: Image) -> Mask:
 
 def _convex_pieces(surface: Surface, free: Mask) -> Ints:
     """Things meet at hollows and steps in depth; what is all hollows and steps, like a plant, stays whole."""
-    pieces = _without_specks(connected(free & surface.continuous & ~surface.concave), 2 * _LEAST_PIXELS)
+    inner = free & surface.continuous & ~surface.concave
+    if surface.view.estimated:  # Stereo rounds hollows and steps off, so colour has to show them.
+        inner &= ~_color_edges(surface.view.lab)
+    pieces = _without_specks(connected(inner), 2 * _LEAST_PIXELS)
     for _ in range(3):
         _spread(pieces, surface, free)
     rough = _without_specks(_joined_in_depth(surface, free & (pieces == 0)), _LEAST_PIXELS)
     return np.where(rough > 0, rough + pieces.max(), pieces)
+
+
+def _color_edges(lab: Image) -> Mask:
+    """Outlines of regions, without those of print and grain."""
+    change = cv2.morphologyEx(cv2.medianBlur(lab, 7), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    return np.asarray(change @ CONTRAST_WEIGHTS > _EDGE_CONTRAST)
 
 
 def _spread(labels: Ints, surface: Surface, free: Mask) -> None:

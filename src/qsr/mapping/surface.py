@@ -9,6 +9,8 @@ from qsr.geometry.arrays import Floats, Ints, Mask
 from qsr.mapping.view import View
 
 _CREASE = np.radians(22)
+_STEREO_WAVES = 0.004
+"""In inverse depth. The errors of stereo are smooth, and so escape `_noise`."""
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
@@ -41,7 +43,8 @@ class Surface:
         """Metres across one pixel."""
         facing = np.abs(_dot(self.normals, rays)) / np.maximum(self.depth, 0.1)
         self.area = self.footprint**2 / np.maximum(facing, 0.3)
-        self.tolerance = 0.008 + (3 * self.noise + 0.0008) * self.depth**2
+        waves = _STEREO_WAVES if view.estimated else 0.0008
+        self.tolerance = 0.008 + (3 * self.noise + waves) * self.depth**2
         """How far from its plane a point may lie."""
         self.step = 0.012 + 4 * self.footprint + 3 * self.noise * self.depth**2
         """The depth difference at which neighbouring pixels are on different surfaces."""

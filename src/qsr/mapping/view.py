@@ -17,6 +17,7 @@ CONTRAST_WEIGHTS = np.array([0.4, 1, 1], np.float32)
 """For differences in `View.lab`: lightness counts for less, as shading changes it."""
 _GEOMETRY_PIXELS = 320 * 240
 _COLOR_PIXELS = 960 * 540
+_STEREO_SLACK = 1.3
 
 
 def depth_tolerance(depth: Floats) -> Floats:
@@ -46,6 +47,8 @@ class View:
     """Of `depth`."""
     camera_to_level: Floats
     stamp: float
+    estimated: bool = False
+    """Whether its depth comes from stereo."""
 
     @classmethod
     def of(cls, images: Rgbd, camera_to_level: Floats, stamp: float, max_range: float) -> "View":
@@ -64,7 +67,7 @@ class View:
         if scale < 1:
             color = np.asarray(cv2.resize(color, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA))
         usable = np.where((depth > 0.1) & (depth < max_range), depth, 0).astype(np.float32)
-        return cls(color, usable, images.camera.resized(*size), camera_to_level, stamp)
+        return cls(color, usable, images.camera.resized(*size), camera_to_level, stamp, images.estimated)
 
     def moved(self, motion: Floats) -> "View":
         if np.array_equal(motion, np.eye(4)):
@@ -105,6 +108,8 @@ class View:
 
     def sees_through(self, sighting: Sighting) -> Mask:
         """A thin thing may be missed by a pixel or two, so all the depth around a point has to lie beyond."""
+        if self.estimated:  # Stereo often gives a plain, dark or thin thing the depth of what is behind it.
+            return np.zeros(len(sighting.pixel), bool)
         return self._nearest_depth[sighting.pixel] > sighting.depth + 1.2 * depth_tolerance(sighting.depth)
 
     @property
@@ -127,7 +132,7 @@ class View:
         pixel = v[index].astype(np.intp) * self.camera.width + u[index].astype(np.intp)
         depth, measured = local[index, 2], self.depth.ravel()[pixel]
         gap = np.where(measured > 0, measured - depth, np.nan) / depth_tolerance(depth)
-        return Sighting(index, pixel, depth, gap)
+        return Sighting(index, pixel, depth, gap / _STEREO_SLACK if self.estimated else gap)
 
 
 def _without_cracks(depth: Floats) -> Floats:

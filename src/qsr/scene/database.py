@@ -190,7 +190,7 @@ class Database:
         )
 
     def axes(self) -> Axes:
-        return Axes(frame=self.get("frame"), up=self.get("up"))
+        return Axes(frame=self.get("frame"), up=self.get("up"), scale=self.get_or("scale", "measured"))
 
     def stamp(self) -> object:
         """Differs after any commit, by this connection or another."""

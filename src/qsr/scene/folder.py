@@ -79,6 +79,7 @@ def _build(folder: Path, text: SceneText, digest: str | None = None) -> Path | N
             meta = {
                 "frame": header.frame,
                 "up": header.up,
+                "scale": header.scale,
                 "revision": header.revision or 0,
                 "next_id": header.next_id,
                 "next_keyframe_id": 1,

@@ -69,7 +69,7 @@ class DatabaseFollower:
                     self._revision += behind
                 if (terms := tuple(database.get("terms"))) != scene.terms:
                     scene.terms = terms
-                scene.problem = database.get_or("problem", None)
+                scene.problem, scene._axes = database.get_or("problem", None), database.axes()
             self._stamp = stamp
             return (scene.revision, scene.terms) != before
 

@@ -24,7 +24,7 @@ def parse_map_file(content: bytes, path: Path) -> SceneText:
         text = content.decode("utf-8-sig")
         if path.suffix.lower() in (".json", ".jsonl") or text.lstrip().startswith(("{", "[")):
             objects, axes = parse_object_list(text)
-            return SceneText(Header(frame=axes.frame, up=axes.up), objects)
+            return SceneText(Header(**vars(axes)), objects)
         return parse_scene_text(text)
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1

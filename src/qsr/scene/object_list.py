@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from typing import get_args
 
 from qsr.errors import InputError
-from qsr.scene.records import FIELDS, Axes, SceneObject, checked_axes, checked_object
+from qsr.scene.records import FIELDS, Axes, Scale, SceneObject, checked_axes, checked_object
 
 MAX_OBJECTS = 500_000
 MAX_JSON_VALUES = 50 * MAX_OBJECTS
@@ -51,5 +52,10 @@ def parse_object_list(text: str) -> tuple[list[SceneObject], Axes]:
     if len(document["objects"]) > MAX_OBJECTS:
         raise InputError(f"{len(document['objects']):,} objects are more than the limit of {MAX_OBJECTS:,}")
     usual = Axes()
-    axes = checked_axes(document.get("frame") or usual.frame, document.get("up") or usual.up)
+    axes = checked_axes(
+        document.get("frame") or usual.frame,
+        document.get("up") or usual.up,
+        # Other tools' lists may mean something else by this key.
+        scale if (scale := document.get("scale")) in get_args(Scale) else usual.scale,
+    )
     return objects_from_dicts(document["objects"]), axes

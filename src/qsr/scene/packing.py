@@ -37,6 +37,12 @@ def pack_voxels(points: Floats, voxel_size: float) -> bytes:
     return _HEAD.pack(voxel_size, *low, *shape) + zlib.compress(planes.tobytes())
 
 
+def scaled_voxels(packed: bytes, factor: float) -> bytes:
+    """The same cells, of a grid that is `factor` times as large."""
+    voxel_size, *grid = _HEAD.unpack_from(packed)
+    return _HEAD.pack(voxel_size * factor, *grid) + packed[_HEAD.size :]
+
+
 def unpack_voxels(packed: bytes) -> tuple[Floats, float]:
     """The (N, 3) centres of the cells, and their size."""
     voxel_size, *grid = _HEAD.unpack_from(packed)

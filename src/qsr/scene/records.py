@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
@@ -45,11 +45,16 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
+Scale = Literal["measured", "guessed", "set"]
+"""How lengths are known to be metres: by a sensor, not at all, or from a length that a person gave."""
+
+
 class Axes(Record):
     """What a map's coordinates mean."""
 
     frame: Name = "map"
     up: Annotated[Point, AfterValidator(_direction)] = (0.0, 0.0, 1.0)
+    scale: Scale = "measured"
 
 
 class SceneObject(Record):
@@ -96,9 +101,9 @@ def checked_object(fields: Mapping[str, Any], where: str) -> SceneObject:
         raise InputError(f"{where}: {first_problem(error)[1]}") from None
 
 
-def checked_axes(frame: object, up: object) -> Axes:
+def checked_axes(frame: object, up: object, scale: object = "measured") -> Axes:
     try:
-        return Axes.model_validate({"frame": frame, "up": up})
+        return Axes.model_validate({"frame": frame, "up": up, "scale": scale})
     except ValidationError as error:
         raise InputError(first_problem(error)[1]) from None
 

@@ -7,11 +7,12 @@ from typing import Any
 
 from qsr.scene.history import History
 from qsr.scene.object_list import objects_from_dicts
-from qsr.scene.records import Axes, ObjectId, SceneObject, checked_axes
+from qsr.scene.records import Axes, ObjectId, Scale, SceneObject, checked_axes
 
 Terms = tuple[dict[str, Any], ...]
 
 REMEMBERED_UPDATES = 4096
+UNSCALED = "the map's scale is a guess, until 'qsr scale' sets it from one known length"
 
 
 class SceneMap:
@@ -20,7 +21,7 @@ class SceneMap:
     def __init__(self, objects: Iterable[SceneObject] = (), axes: Axes | None = None) -> None:
         self.terms: Terms = ()
         """The user's own vocabulary entries that the map was built with."""
-        self.problem: str | None = None
+        self.pose_problem: str | None = None
         """Set while the map's positions are known not to hold in the robot's present frame."""
         self.revision = 0
         """Grows whenever an object changes, even when the map on disk is replaced by a younger one."""
@@ -47,6 +48,19 @@ class SceneMap:
     @property
     def up(self) -> tuple[float, float, float]:
         return self._axes.up
+
+    @property
+    def scale(self) -> Scale:
+        return self._axes.scale
+
+    @property
+    def problem(self) -> str | None:
+        """Why no robot may act on the map's positions. All that gives goals, grasps or plans asks this."""
+        return UNSCALED if self.scale == "guessed" else self.pose_problem
+
+    @problem.setter
+    def problem(self, problem: str | None) -> None:
+        self.pose_problem = problem
 
     @property
     def objects(self) -> Mapping[ObjectId, SceneObject]:

@@ -57,7 +57,7 @@ def render_header(header: Header) -> str:
     return (
         f"# Scene map\n\n- format: {header.format}\n- revision: {header.revision}\n"
         f"- frame: {_quote(header.frame)}\n- up: {_numbers(header.up)}\n- next id: {header.next_id}\n"
-    )
+    ) + ("" if header.scale == "measured" else f"- scale: {header.scale}\n")
 
 
 def render_room_heading(room: str) -> str:

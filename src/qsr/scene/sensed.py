@@ -18,7 +18,7 @@ from qsr.geometry.poses import transform
 from qsr.scene import glimpses
 from qsr.scene.database import Database
 from qsr.scene.glimpses import Glimpse
-from qsr.scene.packing import pack_voxels, unpack_voxels
+from qsr.scene.packing import pack_voxels, scaled_voxels, unpack_voxels
 from qsr.scene.records import Evidence, Keyframe, ObjectId
 
 Cell = tuple[int, int, int]
@@ -36,6 +36,24 @@ _CLOCK_SLACK = 3600
 def sensed_to_map(database: Database) -> Floats:
     """The motion from the frame that the map began in to its present one."""
     return np.array(database.get_or("sensed_to_map", np.eye(4).tolist()), float)
+
+
+def scale_factor(database: Database) -> float:
+    """How many times larger the map is than when it was made."""
+    return float(database.get_or("scale_factor", 1.0))
+
+
+def note_scale(database: Database, factor: float) -> None:
+    for *key, voxels in database.run("SELECT kind, x, y, z, voxels FROM structure").fetchall():
+        database.run(
+            "UPDATE structure SET voxels = ? WHERE (kind, x, y, z) = (?, ?, ?, ?)",
+            scaled_voxels(voxels, factor),
+            *key,
+        )
+    database.set("scale", "set")
+    database.set("scale_factor", scale_factor(database) * factor)
+    # The text's header changes even if no object does.
+    database.set("text", database.get("text") | {"revision": None})
 
 
 def _unmoved(points: Floats, to_map: Floats) -> Floats:
@@ -118,6 +136,13 @@ def read_embeddings(database: Database, ids: Iterable[ObjectId], model: str) -> 
         model,
     )
     return {wanted[key]: np.atleast_2d(_embedding(*stored)) for key, *stored in rows if key in wanted}
+
+
+def commonest_embedding_model(database: Database) -> str:
+    query = (
+        "SELECT embedding_model FROM evidence WHERE embedding IS NOT NULL GROUP BY 1 ORDER BY count(*) DESC"
+    )
+    return str(database.value(query) or "")
 
 
 def _embedding(shape: str, halves: bytes) -> Floats:

@@ -16,7 +16,7 @@ from qsr.scene.folder import DATABASE_NAME
 from qsr.scene.following import DatabaseFollower, PathFollower, collector_paused, no_map
 from qsr.scene.map_files import read_map_file
 from qsr.scene.operations import Change, Operation
-from qsr.scene.records import Evidence, Keyframe, ObjectId, checked_axes
+from qsr.scene.records import Evidence, Keyframe, ObjectId, Scale, checked_axes
 from qsr.scene.scene_map import SceneMap
 from qsr.scene.scene_text import Header, SceneText
 from qsr.scene.sensed import Cell
@@ -75,9 +75,11 @@ class MapStore:
             self._resources = stack.pop_all()
 
     @classmethod
-    def create(cls, path: AnyPath, *, frame: str = "map", up: Iterable[float] = (0, 0, 1)) -> "MapStore":
+    def create(
+        cls, path: AnyPath, *, frame: str = "map", up: Iterable[float] = (0, 0, 1), scale: Scale = "measured"
+    ) -> "MapStore":
         """Make an empty map in a new or empty folder."""
-        folder.create(Path(path).expanduser(), SceneText(Header(**vars(checked_axes(frame, up))), []))
+        folder.create(Path(path).expanduser(), SceneText(Header(**vars(checked_axes(frame, up, scale))), []))
         return cls.open(path)
 
     @classmethod
@@ -153,6 +155,7 @@ class MapStore:
         structure_voxel_size: float = 0.05,
         frame_motion: Floats | None = None,
         captions: Mapping[Any, Caption] | None = None,
+        scaled_by: float | None = None,
     ) -> list[Change]:
         """Store all of it or none of it, on disk before this returns, and say what took effect.
 
@@ -160,7 +163,8 @@ class MapStore:
         that has been removed. `evidence` is by object id. `structure` maps (kind, cell) to the (N, 3) points
         that replace that chunk; no points delete it. `frame_motion` moves all evidence, keyframes and
         structure, to go with operations that move every object. `captions`, by id, notes the values that
-        the mapper's reviews are to leave standing.
+        the mapper's reviews are to leave standing. `scaled_by` enlarges the structure and declares the scale
+        set, to go with operations, evidence and keyframes that are enlarged likewise.
         """
         database, operations = self._database, list(operations)
         to_map = self.sensed_to_map if frame_motion is None else frame_motion @ self.sensed_to_map
@@ -184,6 +188,8 @@ class MapStore:
                 sensed.write_chunk(database, row, self._run)
             if frame_motion is not None:
                 database.set("sensed_to_map", to_map.tolist())
+            if scaled_by is not None:
+                sensed.note_scale(database, scaled_by)
             frame_moves.note(database, batch.changes)
             pruning.prune_if_due(database, self.limits)
         self._follower.catch_up(self.scene)
@@ -211,7 +217,7 @@ class MapStore:
 
     def set_problem(self, problem: str | None) -> None:
         """Tell every reader why the map's positions do not hold in the robot's frame; None when they do."""
-        if problem != self.scene.problem:
+        if problem != self.scene.pose_problem:
             with self._database.writing():
                 self._database.set("problem", problem)
             self._follower.catch_up(self.scene)

@@ -1,0 +1,1 @@
+"""Depth for colour images that come without it, by multi-view stereo."""
