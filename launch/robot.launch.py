@@ -17,6 +17,7 @@ from qsr_ros.transport import profile_variables
 NODE_PARAMETERS = {
     "map": "The map's folder, which is continued. Default: ~/.local/share/qsr/NAMESPACE, or .../default.",
     "settings": "A YAML file of QSR settings; the other arguments overrule it.",
+    "field": "A radiance field of that map, from 'qsr field train'. It starts the preview node.",
     "robot_frame": "The robot's frame, for questions and places, or 'none'. Default: base_link, else body.",
 }
 GROUNDING_SETTINGS = {
@@ -104,7 +105,7 @@ def nodes(context):
             sigterm_timeout="120",
             **common,
         )
-        for name in ("mapper", "grounding", "navigator")
+        for name in ("mapper", "grounding", "navigator", *["preview"] * bool(given["field"]))
     ]
     # A profile or a settings file of the user's own may name a driver too, which only the node can tell.
     if not simulated and (given["settings"] or given["robot"].casefold() not in ("", "generic")):

@@ -14,6 +14,7 @@ setup(
             "grounding = qsr_ros.grounding_node:main",
             "mapper = qsr_ros.mapper_node:main",
             "navigator = qsr_ros.navigator_node:main",
+            "preview = qsr_ros.preview_node:main",
             "sim = qsr_ros.sim_node:main",
             "uplink = qsr_ros.uplink_node:main",
             "viewer = qsr_ros.viewer_node:main",

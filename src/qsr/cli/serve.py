@@ -35,6 +35,9 @@ def serve(
         str | None,
         typer.Option(metavar="NAME", help="generic (the default), stretch, spot, sim or a YAML file."),
     ] = None,
+    field: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A radiance field of this map, for previews.")
+    ] = None,
     vocabulary: VocabularyFiles = None,
     settings: SettingsFile = None,
     assignments: Assignments = None,
@@ -62,6 +65,10 @@ def serve(
         service = MapService(
             path, grounder=chosen.grounder(), robot=chosen.robot, costmap=costmap, editable=not read_only
         )
+        if field:
+            from qsr.field.previews import Previewer
+
+            service.previewer = Previewer.load(field, robot=service.robot, grounder=service.grounder)
         service.start_warming()
         hint = f" (in a browser, add /?token= and ${app.TOKEN_VARIABLE})" if access.token else ""
         print(printable(f"Serving {path} at {guard.url_of(listener)}{hint}"), flush=True)

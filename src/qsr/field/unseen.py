@@ -6,8 +6,11 @@ import numpy as np
 from qsr.geometry.arrays import Floats, Mask
 from qsr.geometry.camera import Camera
 from qsr.geometry.poses import transform
+from qsr.models.vectors import unit
 
 _MOST_WITNESSES = 96
+_ALIKE = 0.5
+"""The cosine between two lines of sight."""
 _SLACK = 0.1
 """Metres, and also the share of a frame by which its edges are widened."""
 
@@ -26,14 +29,15 @@ def seen_only_from_behind(
     """
     shown = transform(pose, camera.unproject(depth))
     normals = np.cross(*np.gradient(cv2.blur(shown, (3, 3)), axis=(0, 1)))
-    doubted, points, towards = depth > 0, shown - shifts, pose[:3, 3] - shown
+    doubted, points, towards = depth > 0, shown - shifts, unit(pose[:3, 3] - shown + 1e-9)
     size = np.array([camera.width, camera.height])
     for witness in witnesses[:: len(witnesses) // _MOST_WITNESSES + 1]:
         local = transform(np.linalg.inv(witness), rest := points[doubted])
         framed = (local[:, 2] > 0) & (np.abs(camera.project(local) / size - 0.5) < 0.5 + _SLACK).all(axis=1)
-        # Normals are wrong at edges, so a view from the same side as this one counts too.
-        sides = [((witness[:3, 3] - rest) * each[doubted]).sum(axis=1) > 0 for each in (normals, towards)]
-        doubted[doubted] = ~(framed & (sides[0] | sides[1]))
+        back = unit(witness[:3, 3] - rest)
+        # Normals are wrong at edges, so a view from much the same direction as this one counts too.
+        faced = ((back * normals[doubted]).sum(axis=1) > 0) | ((back * towards[doubted]).sum(axis=1) > _ALIKE)
+        doubted[doubted] = ~(framed & faced)
     return without_cracks(doubted)
 
 

@@ -34,6 +34,10 @@ def create_app(service: MapService, driving: Driving | None = None) -> FastAPI:
     explain_refusals(app)
     app.include_router(map_routes(service))
     app.include_router(speech_routes(service))
+    if service.previewer is not None:
+        from qsr.serve.previews import preview_routes
+
+        app.include_router(preview_routes(service))
     if driving is not None:
         app.include_router(robot_routes(service, driving))
 

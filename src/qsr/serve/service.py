@@ -2,11 +2,11 @@
 
 import os
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from qsr.acting.goals import Goal, Request, find_goal
 from qsr.acting.settings import RobotSettings
@@ -23,6 +23,12 @@ from qsr.scene.records import ObjectId, SceneObject
 from qsr.scene.scene_map import SceneMap
 from qsr.scene.store import AnyPath, MapStore, open_map
 from qsr.scene.text_mirror import TEXT_NAME
+
+if TYPE_CHECKING:
+    from qsr.field.pictures import Preview
+    from qsr.field.previews import Previewer, PreviewRequest
+
+T = TypeVar("T")
 
 MOST_EVENTS = 200
 """Of one object's history, and the most revisions whose events come with one `Changes`."""
@@ -78,6 +84,8 @@ class MapService:
         self.path = given.parent if given.name == DATABASE_NAME else given
         self.grounder, self.robot = grounder or Grounder(), robot or RobotSettings()
         self._costmap, self._editable = costmap, editable
+        self.previewer: Previewer | None = None
+        """Set it before the server starts, to offer previews."""
         self._editing = threading.Lock()
         self._lead: tuple[History | None, int] = self._scene.history, 0
 
@@ -113,13 +121,23 @@ class MapService:
 
     def approach(self, request: Request, start: Iterable[float]) -> Goal:
         """`start` is x, y and yaw. Nothing moves."""
+        return self._on_one_revision(
+            lambda scene: find_goal(
+                scene, request, start, self._costmap, robot=self.robot, grounder=self.grounder
+            )
+        )
+
+    def preview(self, request: "PreviewRequest") -> "Preview":
+        if (previewer := self.previewer) is None:
+            raise NotFoundError("this server has no radiance field")
+        return self._on_one_revision(lambda scene: previewer.preview(scene, request, self._costmap))
+
+    def _on_one_revision(self, work: Callable[[SceneMap], T]) -> T:
         while True:
             scene = self.scene
             revision = scene.revision
             try:
-                return find_goal(
-                    scene, request, start, self._costmap, robot=self.robot, grounder=self.grounder
-                )
+                return work(scene)
             except KeyError:  # Another thread followed the map, and an object went halfway through.
                 if scene.revision == revision:
                     raise

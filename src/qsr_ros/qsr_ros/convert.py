@@ -12,6 +12,7 @@ from nav_msgs.msg import MapMetaData, OccupancyGrid
 from qsr_interfaces import msg
 from std_msgs.msg import Header
 
+from qsr.acting.robot import Stance
 from qsr.errors import InputError
 from qsr.geometry.arrays import Floats
 from qsr.geometry.grids import Grid, Pose2
@@ -76,6 +77,14 @@ def viewpoint(request: Any) -> tuple[float, ...]:
 
 def on_the_floor(pose: Floats) -> Pose2:
     return Pose2(float(pose[0, 3]), float(pose[1, 3]), yaw_of(pose))
+
+
+def given_start(request: Any) -> Stance | None:
+    """Of a request with an optional `start`."""
+    if not request.start:
+        return None
+    pose = pose_matrix(request.start[0])
+    return Stance(on_the_floor(pose), float(pose[2, 3]) or None)
 
 
 def grid_message(grid: Grid, header: Header) -> OccupancyGrid:

@@ -13,7 +13,6 @@ from visualization_msgs.msg import MarkerArray
 from qsr.acting.errand import Outcome
 from qsr.acting.goals import find_goal
 from qsr.acting.grasps import find_grasps
-from qsr.acting.robot import Stance
 from qsr.errors import QsrError
 from qsr_ros import convert, grasp_messages, visuals
 from qsr_ros.chores import Chores
@@ -71,7 +70,7 @@ class NavigatorNode(QsrNode):
         try:
             wanted, scene = read_request(request), self.current_scene()
             robot = RosRobot(self._links, scene, Leash())
-            stance = _given_start(request) or robot.stance()
+            stance = convert.given_start(request) or robot.stance()
             goal = find_goal(
                 scene, wanted, stance, robot.costmap(), robot=self.settings.robot, grounder=self._grounder
             )
@@ -99,7 +98,7 @@ class NavigatorNode(QsrNode):
         try:
             wanted, scene = read_request(request), self.current_scene()
             robot = RosRobot(self._links, scene, Leash())
-            stance = _given_start(request) or robot.stance()
+            stance = convert.given_start(request) or robot.stance()
             found = find_grasps(scene, wanted, stance, robot.costmap(), robot=body, grounder=self._grounder)
             response, markers = grasp_messages.response(found), grasp_messages.markers(found, body)
         except Exception as error:
@@ -122,13 +121,6 @@ class NavigatorNode(QsrNode):
                 self.get_logger().warning(f"no solids for Nav2: {error}", throttle_duration_sec=60)
             # A large map must not take more than a tenth of a core.
             pause = max(_SOLIDS_PERIOD, 10 * (time.monotonic() - started))
-
-
-def _given_start(request: Approach.Request | Grasps.Request) -> Stance | None:
-    if not request.start:
-        return None
-    pose = convert.pose_matrix(request.start[0])
-    return Stance(convert.on_the_floor(pose), float(pose[2, 3]) or None)
 
 
 def main() -> None:

@@ -14,6 +14,7 @@ from qsr_ros.node import QsrNode, run
 from qsr_ros.viewer_driving import Onlooker, Pilot
 
 if TYPE_CHECKING:
+    from qsr.field.previews import Previewer
     from qsr.serve.guard import Access
 
 
@@ -31,6 +32,7 @@ class ViewerNode(QsrNode):
         access = app.access_for(str(self.parameter("viewer_host", "127.0.0.1")))
         drives, port = self._drives(), self._port()
         self._grounder = self.settings.grounder()
+        self._previewer = self._load_field()
         self._driving = Pilot(self) if drives else Onlooker(self)
         self._stopping, self._give_up_at = threading.Event(), math.inf
         self._no_map = f"Looking for a map in {self.map_folder}."
@@ -59,6 +61,13 @@ class ViewerNode(QsrNode):
             raise InputError(f"viewer_drive is true or false, not {word!r:.60}")
         return word == "true"
 
+    def _load_field(self) -> "Previewer | None":
+        if not (folder := str(self.parameter("field", ""))):
+            return None
+        from qsr.field.previews import Previewer
+
+        return Previewer.load(folder, robot=self.settings.robot, grounder=self._grounder)
+
     def _port(self) -> int:
         port = str(self.parameter("viewer_port", 8080))
         if not (port.isdecimal() and int(port) <= 65535):
@@ -69,6 +78,7 @@ class ViewerNode(QsrNode):
         from qsr.serve import app
 
         if service := self._open() or self._wait_for_map(access, listener):
+            service.previewer = self._previewer
             threading.Thread(target=service.warm, daemon=True).start()
             app.run(service, access, listener, self._driving, self._stopping)
 

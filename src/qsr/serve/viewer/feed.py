@@ -36,6 +36,7 @@ def feed_routes(service: MapService, driving: Driving | None) -> APIRouter:
                 "problem": scene.problem,
                 "read_only": service.why_read_only,
                 "has_history": scene.history is not None,
+                "previews": service.previewer is not None,
                 "version": _version(scene),
                 "revision": changes.revision,
                 "reset": changes.reset,

@@ -2,6 +2,7 @@
 import { call } from "./api.js";
 import { $, button, fill, reporting } from "./dom.js";
 import { onFloor } from "./lines.js";
+import { previewButton } from "./previews.js";
 import { showPart } from "./stage.js";
 import { on, set, startPose, state } from "./state.js";
 import { THREE } from "./three.js";
@@ -43,6 +44,7 @@ async function stop() {
 export const errandButtons = (id, note, question) => [
   state.drive?.enabled && button("Go", reporting(note, () => go(id, question)), ".go"),
   button("Show way", reporting(note, () => showWay(id))),
+  previewButton(id),
 ];
 
 function showErrand() {

@@ -12,6 +12,7 @@ import { startLog } from "./log.js";
 import { startMicrophone } from "./microphone.js";
 import { startOverview } from "./overview.js";
 import { startPicking } from "./picking.js";
+import { startPreviews } from "./previews.js";
 import { startReplay } from "./replay.js";
 import { ABOVE, showAll, startStage } from "./stage.js";
 import { set } from "./state.js";
@@ -29,7 +30,7 @@ $("#fit").onclick = () => showAll();
 $("#top").onclick = () => showAll(ABOVE);
 addEventListener("keydown", (event) => event.key === "Escape" && set({ selected: null }));
 
-for (const start of [startAsking, startMicrophone, startErrands, startCard, startOverview, startLog, startReplay]) start();
+for (const start of [startAsking, startMicrophone, startErrands, startCard, startPreviews, startOverview, startLog, startReplay]) start();
 const following = follow(); // The server works while WebGL starts.
 try {
   for (const start of [startStage, startCloud, startBoxes, startLines, startLabels, startPicking]) start();
