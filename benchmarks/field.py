@@ -41,7 +41,7 @@ def against_truth(field, source, held, seed):
     home = make_home(seed, 1)
     renderer, poses, photos = Renderer(home), split(tour(home))[1], [frame.load() for frame in held]
     truths = [renderer.render(field.camera, pose) for pose in poses]
-    views = [field.render(field.camera, pose) for pose in poses]
+    views = [field.render(field.camera, pose, exact=True) for pose in poses]
     figures = {
         "psnr_true_pose": np.mean([psnr(v.color, p.color) for v, p in zip(views, photos, strict=True)]),
         "median_depth_error": np.median([abs(v.depth - t.depth) for v, t in zip(views, truths, strict=True)]),

@@ -77,6 +77,11 @@ class Fitter:
         rarity = 1 / (known + _ERROR_FLOOR * self._mean_error)
         return float((errors * rarity).sum() / rarity.sum())
 
+    def forget(self) -> None:
+        """Take larger steps again, after the frames have been moved."""
+        for learnt in self.state.values():
+            learnt *= 0.5
+
     def _next_tiles(self) -> Tensor:
         """Tiles that fit badly are drawn more often."""
         if not self._queue:

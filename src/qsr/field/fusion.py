@@ -16,6 +16,8 @@ from qsr.geometry.cells import one_per_cell
 from qsr.geometry.poses import transform
 
 _PIXELS_PER_VOXEL = 3.0
+_FINEST = 0.0125
+"""Metres. Depth cameras and their poses are no better."""
 _MOST_BLOCKS, _MOST_DENSE_BLOCKS = 160_000, 6_000_000
 _GUESSED = 0.02
 """The weight of depth that was filled in, so that any reading overrules it."""
@@ -28,7 +30,7 @@ def fuse(shots: Shots, voxel: float | None, device: torch.device, in_time: Calla
     """`voxel` is in metres. It is made larger where memory would not hold the scene."""
     if voxel is None:
         depths = shots.depths[:, ::8, ::8]
-        voxel = _PIXELS_PER_VOXEL * float(np.median(depths[depths > 0])) / shots.cameras[0].fx
+        voxel = max(_PIXELS_PER_VOXEL * float(np.median(depths[depths > 0])) / shots.cameras[0].fx, _FINEST)
     origin, voxel, lattice = _allocated(shots, voxel, device)
     sums = torch.zeros(6, len(lattice) // BLOCK, BLOCK, device=device)
     visits = torch.zeros_like(lattice.blocks[0])

@@ -7,11 +7,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
-from torch import Tensor
 
 from qsr.errors import InputError
 from qsr.export.legend import STRUCTURE
 from qsr.field import storage
+from qsr.field.calibration import Calibration
 from qsr.field.rays import Rays, trace
 from qsr.field.volume import Volume
 from qsr.geometry.arrays import Floats, Image, Ints
@@ -37,10 +37,11 @@ class Rendering:
 
 
 class Field:
-    """Any thread may render. The training frames have (F, 4, 4) `poses` and (F, 3) exposure `gains`."""
+    """Any thread may render."""
 
-    def __init__(self, volume: Volume, header: storage.Header, poses: Tensor, gains: Tensor) -> None:
-        self.volume, self.header, self.poses, self.gains = volume, header, poses, gains
+    def __init__(self, volume: Volume, header: storage.Header, cameras: storage.Cameras) -> None:
+        self.volume, self.header, self.cameras, self.poses = volume, header, cameras, cameras.poses
+        self.calibration = Calibration(*(tensor.cpu().numpy() for tensor in cameras))
         self.camera, self.frame, self.up = header.camera, header.frame, header.up
         self.map_path = header.map_path
         self.labels: dict[int, str] = {number: label for number, (_, label) in header.objects.items()}
@@ -66,12 +67,15 @@ class Field:
         camera_to_world: Floats,
         *,
         edits: Mapping[ObjectId, Floats | None] | None = None,
+        exact: bool = False,
     ) -> Rendering:
         """The view from a 4x4 pose with OpenCV camera axes.
 
         `edits` gives objects, by the map's id, a 4x4 motion in the world, or None to leave them out.
+        Unless it is `exact`, the pose is corrected for drift as the training frames near it were.
         """
         pose = _rigid(camera_to_world, "a camera pose")
+        exposure, pose = self.calibration.exposure(pose), pose if exact else self.calibration.corrected(pose)
         motions = {self.number_of(id): motion for id, motion in (edits or {}).items()}
         moved = {n: _rigid(motion, "a motion") for n, motion in motions.items() if motion is not None}
         rest, *parts = self._split(tuple(motions), tuple(moved))
@@ -80,7 +84,7 @@ class Field:
             its_color, its_depth, _ = _view(part, camera, np.linalg.inv(motion) @ pose)
             front = (its_depth > 0) & ((its_depth < depth) | (depth == 0))
             color[front], depth[front], owner[front] = its_color[front], its_depth[front], number
-        color = _filled(color * self._exposure(pose), (depth > 0).astype(np.float32))
+        color = _filled(color * exposure, (depth > 0).astype(np.float32))
         numbers, rows = np.unique(owner, return_inverse=True)
         names = {number: kind for kind, number in STRUCTURE.items()} | self.labels
         classes = np.array([self.classes.index(names.get(n, "unknown")) for n in numbers.tolist()], np.int32)
@@ -98,12 +102,6 @@ class Field:
             volumes += [self.volume.only(owner == number) for number in moved]
             self._last_split = (*edited, 0, *moved), volumes
         return volumes
-
-    def _exposure(self, pose: Floats) -> Floats:
-        """That of the training frames which saw most nearly the same."""
-        apart = ((self.poses.numpy() - pose)[:, :3, 2:] ** 2).sum(axis=(1, 2))
-        weights = 1 / (apart + 1e-4) ** 2
-        return np.asarray(weights @ self.gains.cpu().numpy() / weights.sum(), np.float32)
 
 
 def chosen_device(name: str) -> torch.device:

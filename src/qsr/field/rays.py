@@ -109,7 +109,7 @@ def march(volume: Volume, rays: Rays, start: Tensor | None = None, *, hurried: b
         state[7:] = torch.stack([lengths, lengths + step, distance, passed])
         going = (passed > _OPAQUE) & (state[8] < far)
         count = int(going.sum())
-        if count <= hurried * len(rays) // 8:
+        if count <= hurried * len(rays) // 4:
             break
         if count < 0.8 * len(live):  # Dropping finished rays costs as much as a step.
             rows = going.nonzero()[:, 0]

@@ -22,7 +22,7 @@ class Score:
 
     frames: int
     psnr: float
-    """From the recorded pose, whose own error counts against the field."""
+    """From the recorded pose, whose own error counts against the field. The picture is not looked at."""
     psnr_aligned: float
     """From that pose after it was fitted to the frame's picture. The field is left as it is."""
     coverage: float
@@ -42,8 +42,8 @@ def score(field: Field, frames: Iterable[Frame]) -> Score | None:
         except RecordingError as error:
             _log.warning("Skipped the frame at %.2f s: %s", frame.stamp, error)
             continue
-        better, _ = align(field.volume, images.camera, images.color, pose, pose)
-        view, aligned = field.render(images.camera, pose), field.render(images.camera, better)
+        better, _ = align(field.volume, images.camera, images.color, field.calibration.corrected(pose), pose)
+        view, aligned = field.render(images.camera, pose), field.render(images.camera, better, exact=True)
         rows.append(
             (psnr(view.color, images.color), psnr(aligned.color, images.color), np.mean(view.depth > 0))
         )

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import torch
 from pydantic import BaseModel, PositiveFloat
@@ -40,12 +40,23 @@ class Header(BaseModel):
     seconds: float = 0.0
 
 
+class Cameras(NamedTuple):
+    """Of the training frames."""
+
+    recorded: Tensor
+    """(F, 4, 4) float64, on the CPU."""
+    poses: Tensor
+    """The same, refined."""
+    gains: Tensor
+    """(F, 3) exposures."""
+
+
 def write(
-    folder: Path, volume: Volume, header: Header, poses: Tensor, gains: Tensor, training: Mapping[str, Tensor]
+    folder: Path, volume: Volume, header: Header, cameras: Cameras, training: Mapping[str, Tensor]
 ) -> None:
     tensors = {name: getattr(volume, name).half() for name in ("distance", "color", "detail")}
     tensors |= {"blocks": volume.lattice.blocks, "detail_blocks": volume.detail_lattice.blocks}
-    tensors |= {"owner": volume.owner, "poses": poses, "gains": gains}
+    tensors |= {"owner": volume.owner, **cameras._asdict()}
     tensors |= {_TRAINING + name: tensor for name, tensor in training.items()}
     draft = folder / DRAFT_NAME
     try:
@@ -62,7 +73,7 @@ def write(
         draft.unlink(missing_ok=True)
 
 
-def read(folder: Path, device: torch.device) -> tuple[Volume, Header, Tensor, Tensor]:
+def read(folder: Path, device: torch.device) -> tuple[Volume, Header, Cameras]:
     with _opened(folder) as file:
         header = Header.model_validate_json((file.metadata() or {})["qsr"])
 
@@ -85,7 +96,9 @@ def read(folder: Path, device: torch.device) -> tuple[Volume, Header, Tensor, Te
             get("detail", len(finer), 3),
         )
         poses = get("poses", -1, 4, 4, kind=torch.float64).cpu()
-        return volume, header, poses, get("gains", len(poses), 3)
+        has_both = "recorded" in set(file.keys())
+        recorded = get("recorded", *poses.shape, kind=torch.float64).cpu() if has_both else poses.clone()
+        return volume, header, Cameras(recorded, poses, get("gains", len(poses), 3))
 
 
 def read_training(folder: Path) -> dict[str, Tensor]:

@@ -27,8 +27,9 @@ _log = logging.getLogger(__name__)
 _LOCK_NAME = ".lock"
 _CHECKPOINT_SECONDS = 60.0
 _SURVEY_STEPS = 100
-_ALIGN_AT = (0.0, 0.08, 0.2, 0.4)
-"""Shares of the fitting at which poses and exposures are refined."""
+_ALIGNMENTS = 5
+"""How often each frame's pose and exposure are refined, if the early part of the fitting has room."""
+_FRAMES_PER_STEP = 2
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ def train_field(
         if field is None:
             shots = load_shots(frames, spread(len(frames)), budget.until(0.2, "Reading"))
             field = _begun(shots, source, options, budget)
-            fitter = Fitter(field.volume, shots, field.poses, field.gains)
+            fitter = Fitter(field.volume, shots, field.poses, field.cameras.gains)
         else:
             shots, fitter = _resumed(folder, field, frames, budget)
         if len(shots) < len(frames):
@@ -123,7 +124,7 @@ def train_field(
             field.header.objects = {number: (item.id, item.label) for number, item in mapped.objects.items()}
             field.header.map_path, field.header.frame = source.map_path, source.frame
         _Run(folder, field, shots, fitter, budget).fit(steps, options.refine_poses)
-    return Trained(Field(field.volume, field.header, field.poses, field.gains), held_out)
+    return Trained(Field(field.volume, field.header, field.cameras), held_out)
 
 
 def _begun(shots: Shots, source: Source, options: Options, budget: _Budget) -> Field:
@@ -137,12 +138,13 @@ def _begun(shots: Shots, source: Source, options: Options, budget: _Budget) -> F
         shape=volume.lattice.shape,
         hold_out=options.hold_out,
     )
-    return Field(volume, header, torch.tensor(shots.poses), volume.color.new_ones(len(shots), 3))
+    poses, gains = torch.tensor(shots.poses), volume.color.new_ones(len(shots), 3)
+    return Field(volume, header, storage.Cameras(poses, poses.clone(), gains))
 
 
 def _resumed(folder: Path, field: Field, frames: list[Frame], budget: _Budget) -> tuple[Shots, Fitter]:
     saved = storage.read_training(folder)
-    order, recorded = saved["frames"].tolist(), saved["recorded"].numpy()
+    order, recorded = saved["frames"].tolist(), field.cameras.recorded.numpy()
     if any(
         index >= len(frames) or abs(pose - frames[index].camera_to_world).max() > 1e-4
         for index, pose in zip(order, recorded, strict=True)
@@ -151,7 +153,7 @@ def _resumed(folder: Path, field: Field, frames: list[Frame], budget: _Budget) -
     shots = load_shots(frames, order, budget.until(math.inf, "Reading"), field.camera)
     if len(shots) != len(order):
         raise InputError(f"some frames that {folder} was trained on can no longer be read")
-    fitter = Fitter(field.volume, shots, field.poses, field.gains, seed=field.header.steps)
+    fitter = Fitter(field.volume, shots, field.poses, field.cameras.gains, seed=field.header.steps)
     for name, tensor in fitter.state.items():
         tensor.copy_(saved[name])
     return shots, fitter
@@ -167,19 +169,16 @@ class _Run:
             budget,
         )
         self._seconds_before, self._saved_at, self._saving_takes = field.header.seconds, 0.0, 0.0
-        self._aligned = 0
 
     def fit(self, steps: int | None, refine_poses: bool) -> None:
         budget, header = self._budget, self._field.header
         self._save()
-        start, error, done, alignments = budget.spent, 0.0, 0, list(_ALIGN_AT)
+        start, error, done = budget.spent, 0.0, 0
         try:
             while done != steps and (now := budget.spent) < (end := budget.seconds - 2 * self._saving_takes):
-                share = max((now - start) / (end - start), done / (steps or math.inf))
-                if alignments and share >= alignments[0]:
-                    del alignments[0]
-                    self._align(refine_poses, now + 0.15 * (end - start))
-                    continue
+                if max((now - start) / (end - start), done / (steps or math.inf)) < 0.6:
+                    for turn in range(_FRAMES_PER_STEP * done, _FRAMES_PER_STEP * (done + 1)):
+                        self._align(turn, refine_poses)
                 latest, done = self._fitter.step(), done + 1
                 error += (latest - error) / min(done, 20)
                 header.steps += 1
@@ -194,25 +193,25 @@ class _Run:
         self._field.volume.survey()
         self._save()
 
-    def _align(self, refine_poses: bool, deadline: float) -> None:
+    def _align(self, turn: int, refine_poses: bool) -> None:
         field, shots = self._field, self._shots
-        for _ in range(len(shots)):
-            if self._budget.spent > deadline:
-                break
-            index, self._aligned = self._aligned % len(shots), self._aligned + 1
-            camera, color = shots.cameras[index], shots.colors[index]
-            pose, gains = align(field.volume, camera, color, field.poses[index].numpy(), shots.poses[index])
-            field.gains[index] = torch.from_numpy(gains)
-            if refine_poses:
-                field.poses[index] = torch.from_numpy(pose)
-        field.gains /= field.gains.mean(0)
+        rounds, index = divmod(turn, len(shots))
+        if rounds >= _ALIGNMENTS:
+            return
+        frame = shots.cameras[index], shots.colors[index], field.poses[index].numpy(), shots.poses[index]
+        pose, gains = align(field.volume, *frame)
+        field.cameras.gains[index] = torch.from_numpy(gains)
+        if refine_poses:
+            field.poses[index] = torch.from_numpy(pose)
+        if index == len(shots) - 1:
+            self._fitter.forget()
 
     def _save(self) -> None:
         field, start = self._field, self._budget.spent
         field.header.seconds = self._seconds_before + start
         training = {name: tensor.bfloat16() for name, tensor in self._fitter.state.items()}
-        training |= {"frames": torch.tensor(self._shots.indices), "recorded": torch.tensor(self._shots.poses)}
-        storage.write(self._folder, field.volume, field.header, field.poses, field.gains, training)
+        training |= {"frames": torch.tensor(self._shots.indices)}
+        storage.write(self._folder, field.volume, field.header, field.cameras, training)
         self._saved_at = self._budget.spent
         self._saving_takes = self._saved_at - start
 
