@@ -203,3 +203,10 @@ def test_a_load_that_cannot_be_grasped_is_refused_before_anything_moves(rig):
     result = rig.do("move the coffee table next to the plant")
     assert (result.code, result.done) == (Code.INFEASIBLE, ())
     assert "cannot grasp the book" in result.text
+
+
+def test_what_the_map_has_in_its_place_already_is_looked_at(rig):
+    rig.store.commit(author="test", evidence={MUG: Evidence(rig.true(MUG).bounds, 0.02, 1, 1.0)})
+    assert [step.action for step in rig.do("put the mug on the coffee table").done][-1] == "look_at"
+    rig.on_look = lambda: rig.store.commit([Remove(MUG)], author="test")
+    assert rig.do("put the mug on the coffee table").code is Code.GONE

@@ -25,6 +25,10 @@ class Consolidation:
         self.banned: list[tuple[ObjectId | None, Floats]] = []
         self.shunned: list[Pose2] = []
         self._there_at_first = set(store.scene.objects)
+        history = store.scene.history
+        self._last_seen_at_first: dict[ObjectId | None, float | None] = {
+            id: history.last_seen(id) if history else None for id in _named(plan.tasks)
+        }
         self._remembered: dict[ObjectId, Appearance] = {}
         self._moves = Moves(load_vocabulary(extra_terms=store.scene.terms))
 
@@ -49,7 +53,7 @@ class Consolidation:
 
     def remember(self, plan: Plan) -> None:
         """How the plan's objects look and where they are, to know them again if they leave the map."""
-        for id in _named(task for step in plan.steps for task in step.agenda):
+        for id in _named([*plan.tasks, *(task for step in plan.steps for task in step.agenda)]):
             if item := self._store.scene.objects.get(id):
                 self._remembered[id] = self._appearance(item)
 
@@ -88,6 +92,19 @@ class Consolidation:
         ]
         alike = [item for item in newcomers if self._moves.likeness(then, self._appearance(item)) > 0]
         return alike[0].id if len(alike) == 1 else None
+
+    def unconfirmed(self, handled: set[ObjectId | None]) -> tuple[Task, ...]:
+        """A look at each thing that needed no step by the map, and that has not been seen there since."""
+        history, tasks = self._store.scene.history, list[Task]()
+        for task in self._first.tasks:
+            id = self.heir(task.object) if task.kind == "put" and task.object is not None else None
+            if task.kind != "put" or {id, task.object} & handled - {None} or history is None:
+                continue
+            before = self._last_seen_at_first[task.object]
+            is_unseen = id is not None and before is not None and history.last_seen(id) == before
+            if id is None or is_unseen or self.has_shifted(task.object):
+                tasks += [Task("show", task.object), task]
+        return tuple(tasks)
 
     def replan(self, plan: Plan, at: int) -> Plan:
         situation = self.situation()

@@ -90,19 +90,29 @@ class Chore:
         except Halt as halt:
             code, text = halt.code, f"{halt}{self._left_undone()}"
         else:
-            said = [step.text for step in self._done if step.action == "report"]
+            handled = {step.object for step in self._done if step.effects}
+            reports = (step for step in self._done if step.action == "report")
+            said = [s.text for s in reports if s.agenda[0].kind == "say" or s.object not in handled]
             has_worked = not said or any(step.action in _HANDLING for step in self._done)
             code, text = Code.NONE, " ".join(said + ["Done."] * has_worked)
         return Result(code, text, tuple(self._done), self._replans, self._held_id())
 
     def _run(self, plan: Plan) -> None:
-        self._headway, fruitless = Headway(plan, 0), 0
+        self._headway = Headway(plan, 0)
         consolidation = Consolidation(self._store, self._robot, self._settings, plan)
         consolidation.remember(plan)
         driver = Driver(self._robot, self._settings, self._report)
         handling = Handling(self._store, self._robot, self._arm, self._settings, consolidation, driver)
         if any(step.action in _HANDLING for step in plan.steps) and not self._hand_is_as_mapped():
             self._adopt(consolidation, consolidation.situation().achieve(plan.tasks), "The hand is empty.")
+        self._follow(consolidation, handling)
+        if checks := consolidation.unconfirmed({step.object for step in self._done if step.effects}):
+            self._headway = Headway(replace(plan, steps=(Step("report", None, "", agenda=checks),)), 0)
+            self._replan(consolidation, "I have only the map's word for what is in its place already.")
+            self._follow(consolidation, handling)
+
+    def _follow(self, consolidation: Consolidation, handling: Handling) -> None:
+        fruitless = 0
         while (at := self._headway.step) < len((plan := self._headway.plan).steps):
             self._report()
             step = plan.steps[at]
@@ -131,7 +141,7 @@ class Chore:
 
     def _adopt(self, consolidation: Consolidation, plan: Plan, why: str) -> None:
         if plan.status != "found":
-            raise Halt(Code[plan.status.upper()], f"{why} {plan.text}")
+            raise Halt(Code[plan.status.upper()], " ".join(dict.fromkeys([why, plan.text])))
         consolidation.remember(plan)
         self._headway, self._replans = Headway(plan, 0, why), self._replans + 1
 
