@@ -169,7 +169,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("mode", choices=["still", "moved"])
     parser.add_argument("homes", type=int, nargs="?", default=10)
-    parser.add_argument("first_seed", type=int, nargs="?", default=1110)
+    parser.add_argument("first_seed", type=int, nargs="?", default=1113)
     parser.add_argument("--maps", type=Path, help="keeps the first maps between runs")
     parser.add_argument("--only", type=int, nargs="*", help="the numbers of the tasks in each home")
     parser.add_argument("--verbose", action="store_true")

@@ -115,9 +115,13 @@ class Phrases:
     def _narrowed(self, phrase: str) -> Answer:
         """By the ids that the user chose, and by the need that was told, where they leave something."""
         answer = self.ask(phrase)
+        name, is_a = (
+            self._grounder.solve(self._scene, phrase)[0].target.name,
+            self._world.physique.vocabulary.is_a,
+        )
         for chosen in (self._among, set(self.need.sure if self.need else ())):
             # What the user points to need not be among those that fit best.
-            fitting = {m.id for m in answer.matches} if answer.status == "ambiguous" else {*answer.sure}
+            fitting = {*answer.sure, *(match.id for match in answer.matches if is_a(match.label, name))}
             if answer.status in ("found", "ambiguous") and set() < (kept := chosen & fitting) < fitting:
                 answer = self.ask(phrase, kept)
         return answer

@@ -218,7 +218,8 @@ class Planner:
             ends = np.concatenate([np.zeros((0, 3)), *(group.centers for group in groups)])
         ends = self._allowed(id, ends, 0.6)
         is_asked = task.where not in ("aside", "back", "partway")
-        push = best_push(site, world, row, ends, poses, may_clear=literally or is_asked)
+        anchor = world.row(task.target) if task.where == "next_to" else None
+        push = best_push(site, world, row, ends, poses, may_clear=literally or is_asked, anchor=anchor)
         # A box is too rough a guide for putting much furniture back where it was.
         is_poor = push is None or (push.blockers and site.seen)
         if (

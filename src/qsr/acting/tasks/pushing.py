@@ -67,13 +67,22 @@ def grip_height(site: Site, world: World, row: int) -> float:
 
 
 def best_push(
-    site: Site, world: World, row: int, ends: Floats, poses: list[Pose2], *, may_clear: bool
+    site: Site,
+    world: World,
+    row: int,
+    ends: Floats,
+    poses: list[Pose2],
+    *,
+    may_clear: bool,
+    anchor: int | None = None,
 ) -> Push | None:
+    """The `anchor`, which it is to end next to, is never cleared away."""
     best = None
     for end in islice(far_apart(ends, 0.3), _MOST_ENDS):
         for way in _ways(world, row, end[:2]):
             for push in _pushes(site, world, row, way, poses):
-                if (may_clear or not push.blockers) and (best is None or push.cost < best.cost):
+                is_allowed = (may_clear or not push.blockers) and anchor not in push.blockers
+                if is_allowed and (best is None or push.cost < best.cost):
                     best = push
         if best and not best.blockers:
             return best
