@@ -1,11 +1,14 @@
 """Maps RGB-D recordings with and without their depth, and compares the objects.
 
 python benchmarks/rgb_only.py RECORDING... [--maps FOLDER]
+
+For comparison, each is also mapped with its depth from every second frame.
 """
 
 import argparse
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +20,15 @@ from qsr.mapping.offline import map_recording
 from qsr.scene.store import open_map
 
 REACH = 0.25
-COLUMNS = ("recording", "RGB-D objects", "colour objects", "found again", "with the same label", "by chance")
+COLUMNS = (
+    "recording",
+    "input",
+    "RGB-D objects",
+    "objects",
+    "found again",
+    "with the same label",
+    "by chance",
+)
 
 
 def matched(wanted, given, *, same_label=False, shift=0):
@@ -40,10 +51,11 @@ def compare(with_depth, without):
     return [len(wanted), len(given), *(f"{n:.0f} ({n / max(len(wanted), 1):.0%})" for n in counts)]
 
 
-def mapped(recording, folder, settings):
+def mapped(recording, folder, settings=None, frames=slice(None)):
     if not folder.exists():
         start = time.process_time()
-        map_recording(open_recording(recording, settings), folder)
+        opened = open_recording(recording, settings)
+        map_recording(replace(opened, frames=opened.frames[frames]), folder)
         print(f"{folder.name}: {time.process_time() - start:.0f} s of CPU", flush=True)
     return open_map(folder)
 
@@ -56,9 +68,12 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         maps = arguments.maps or Path(scratch)
         for path in arguments.recordings:
-            with_depth = mapped(path, maps / f"{path.name}-rgbd", RecordingSettings())
+            with_depth = mapped(path, maps / f"{path.name}-rgbd")
             afresh = RecordingSettings(ignore_depth=True, cache=Path(scratch, "cache"))
-            rows.append([path.name, *compare(with_depth, mapped(path, maps / f"{path.name}-rgb", afresh))])
+            colour = mapped(path, maps / f"{path.name}-rgb", afresh)
+            half = mapped(path, maps / f"{path.name}-half", frames=slice(1, None, 2))
+            rows.append([path.name, "colour and poses", *compare(with_depth, colour)])
+            rows.append([path.name, "RGB-D, every second frame", *compare(with_depth, half)])
     for row in rows:
         print("|", " | ".join(map(str, row)), "|")
 

@@ -88,7 +88,10 @@ def map_command(
         raise InputError("give one known length, and only for a recording whose scale is unknown")
     scene = map_with_progress(source, output, chosen.mapping, resume=resume, on_tally=tallies.append)
     if known:
-        scale_by_object(output, *known, chosen, height=known_height is not None)
+        try:
+            scale_by_object(output, *known, chosen, height=known_height is not None)
+        except InputError as error:
+            raise InputError(f"the map is in {output}, but its scale is still a guess: {error}") from None
         scene = open_map(output)
     seconds = round(time.monotonic() - start, 1)
     picture = draw_beside(output)

@@ -29,6 +29,7 @@ class FloorPlan:
     camera_paths: list[Floats]
     """One for each source, in the order of capture."""
     also_shown: Floats = field(default_factory=lambda: np.empty((0, 2)))
+    scale_is_guessed: bool = False
 
     def outlines(self) -> Floats:
         """(objects, directions, 2): the outline of each box, as its farthest corner in each direction."""
@@ -73,4 +74,5 @@ def floor_plan(source: MapStore | SceneMap) -> FloorPlan:
         walls=flattened(walls),
         floor=flattened(floor),
         camera_paths=[flattened(np.array(path)) for path in paths.values()],
+        scale_is_guessed=scene.scale == "guessed",
     )

@@ -201,7 +201,8 @@ def _draw_legend(axes: Axes, plan: FloorPlan, labelled: int, scale: float) -> No
     metres = max(step * decade for step in (1, 2, 5) if step * decade <= roughly * 1.001)
     in_pixels = IdentityTransform()
     axes.add_artist(Rectangle((20, 14), metres * scale, 5, color="black", transform=in_pixels))
-    notes = [f"{metres:g} m", f"{len(plan.objects):,} object{'s' * (len(plan.objects) != 1)}"]
+    bar = f"{metres:g} m" + " (a guess)" * plan.scale_is_guessed
+    notes = [bar, f"{len(plan.objects):,} object{'s' * (len(plan.objects) != 1)}"]
     notes += [f"{labelled} labelled"] * (labelled < len(plan.objects))
     notes += ["dark: the costmap    orange: mapped, and in the robot's way"] * bool(len(plan.also_shown))
     notes += ["dashed: the camera's path"] * bool(plan.camera_paths)

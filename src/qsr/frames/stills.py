@@ -1,6 +1,7 @@
 """Upright, reduced pictures from a video or a folder of photos."""
 
 import math
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -54,7 +55,8 @@ def photo_stills(files: list[Path], warnings: list[str]) -> Iterator[Still]:
 
 def video_stills(path: Path) -> Iterator[Still]:
     """The sharpest frame of each quarter second; of longer stretches, in a long video."""
-    video = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # Quiet: a failure gets one message, ours.
+    video = cv2.VideoCapture(str(path.resolve()))
     try:
         if not video.isOpened():
             raise RecordingError(f"{path} cannot be decoded as a video; convert it to H.264 in an .mp4")

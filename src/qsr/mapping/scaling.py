@@ -7,6 +7,7 @@ import numpy as np
 
 from qsr.errors import InputError, MapError
 from qsr.geometry.poses import levelling, make_pose, scaled_pose
+from qsr.scene.folder import locked
 from qsr.scene.operations import Edit
 from qsr.scene.reasons import FRAME_MOVED
 from qsr.scene.records import SceneObject
@@ -31,6 +32,11 @@ def extent(scene: SceneMap, item: SceneObject, *, height: bool) -> float:
 
 def set_scale(store: MapStore, factor: float) -> None:
     """Multiply every length in the map, in one commit. After this, the map counts as being in metres."""
+    with locked(store.path):  # A mapper would go on at the old scale.
+        _multiply(store, factor)
+
+
+def _multiply(store: MapStore, factor: float) -> None:
     scene = store.scene
     scene.refresh()
     if scene.scale == "measured":

@@ -12,6 +12,7 @@ from qsr.geometry.poses import transform
 _TOLERANCE = 0.035
 """Of the distance."""
 _WITNESSES = 3
+_REACH = 9
 _PLAIN = 9
 """The most that a colour channel varies among the neighbouring pixels of a plain surface."""
 
@@ -56,7 +57,7 @@ def _without_specks(inverse: Floats) -> Floats:
 
 def completed(inverse: Floats, color: Image) -> Floats:
     """Smoothed within surfaces. A plain region whose depth mostly lies in one plane becomes that plane."""
-    inverse = inverse.copy()
+    inverse = _snapped(inverse, color)
     change = cv2.morphologyEx(
         cv2.GaussianBlur(color, (0, 0), 0.8), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)
     )
@@ -72,6 +73,28 @@ def completed(inverse: Floats, color: Image) -> Floats:
     for _ in range(2):
         logarithm = cv2.bilateralFilter(logarithm, 9, 0.025, 4)
     return np.where(inverse > 0, np.exp(logarithm), 0).astype(np.float32)
+
+
+def _snapped(inverse: Floats, color: Image) -> Floats:
+    """Matching fattens what is in front and leaves gaps beside it, so near an outline colour decides.
+
+    Such a pixel takes the median depth of the pixels around it, weighted by how alike their colours are.
+    """
+    square = np.ones((2 * _REACH + 1,) * 2, np.uint8)
+    near, far = cv2.dilate(inverse, square), cv2.dilate(reciprocal(inverse), square)
+    v, u = np.nonzero((near > 0) & ((inverse == 0) | (near * far > 1.15)))
+    down, across = np.mgrid[-_REACH : _REACH + 1 : 3, -_REACH : _REACH + 1 : 3].reshape(2, -1)
+    height, width = inverse.shape
+    around = (v[:, None] + down).clip(0, height - 1) * width + (u[:, None] + across).clip(0, width - 1)
+    around = np.take_along_axis(around, inverse.ravel()[around].argsort(axis=1), axis=1)
+    values, lab = inverse.ravel()[around], cv2.cvtColor(color, cv2.COLOR_RGB2Lab).astype(np.float32)
+    weights = np.exp(-sum(np.abs(c.ravel()[around] - c[v, u, None]) for c in np.moveaxis(lab, 2, 0)) / 14)
+    known = np.cumsum(weights * (values > 0), axis=1)
+    median = values[np.arange(len(v)), (known >= known[:, -1:] / 2).argmax(axis=1)]
+    taken = (known[:, -1] > 0.3 * weights.sum(axis=1)) & (np.abs(median - inverse[v, u]) > 0.06 * median)
+    snapped = inverse.copy()
+    snapped[v[taken], u[taken]] = median[taken]
+    return np.asarray(cv2.medianBlur(snapped, 3), np.float32)
 
 
 def _flatten(inverse: Floats, measured: Floats, region: Mask) -> None:
