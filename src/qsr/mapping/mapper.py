@@ -18,6 +18,7 @@ from qsr.mapping import previews
 from qsr.mapping.belongings import Belongings
 from qsr.mapping.fusion import FusionUpdater
 from qsr.mapping.gate import KeyframeGate
+from qsr.mapping.kept_frames import FrameKeeper
 from qsr.mapping.localiser import Localiser, Step
 from qsr.mapping.reframing import level_to_map
 from qsr.mapping.rooms import room_operations
@@ -96,6 +97,8 @@ class Mapper:
         self._problem_at_close: str | None = None
         self._localiser = Localiser(self.store, self._updater, self._make_updater, settings)
         self._last_view: View | None = None
+        megabytes = settings.keep_keyframes_mb
+        self._keeper = FrameKeeper(self.store.path, megabytes, self.store.keyframes()) if megabytes else None
 
     def __enter__(self) -> "Mapper":
         return self
@@ -123,11 +126,13 @@ class Mapper:
         gate = self._gates.setdefault(frame.source, KeyframeGate(self._settings))
         if not gate.worth_loading(pose, frame.stamp):
             return []
-        view = View.of(frame.load(), pose, frame.stamp, self._settings.max_range)
+        view = View.of(images := frame.load(), pose, frame.stamp, self._settings.max_range)
         if not gate.admit(view, wanted=self._updater.wants_another_view) and jump is None:
             return []
         keyframe = Keyframe(self.store.new_keyframe_id(), frame.stamp, frame.camera_to_world, frame.source)
         self.keyframes += 1
+        if self._keeper:
+            self._keeper.keep(keyframe, images)
         # What has been seen is named first, so that it can be recognised.
         changes = self._review() if localiser.searching else []
         return changes + self._carry_out(localiser.place(keyframe, view, jump)) + localiser.keep_up()
