@@ -11,6 +11,7 @@ from filelock import FileLock
 from qsr.errors import InputError, MapError, RecordingError
 from qsr.field import Field, train_field
 from qsr.field.alignment import align
+from qsr.field.calibration import Calibration
 from qsr.field.scoring import psnr
 from qsr.field.training import Options
 from qsr.geometry.poses import make_pose, transform, turn_about
@@ -103,6 +104,17 @@ def test_alignment_recovers_a_pose_and_an_exposure(tiny, novel):
     exact, before, after = (CAMERA.project(transform(np.linalg.inv(p), points)) for p in (pose, wrong, found))
     assert abs(after - exact).mean() < 0.5 * abs(before - exact).mean()
     assert gains == pytest.approx([0.8] * 3, abs=0.03)
+
+
+def test_drift_is_carried_over_to_nearby_poses_and_jitter_is_not():
+    recorded = np.array([make_pose((0.05 * n, 0, 0), (0, 0, 0, 1)) for n in range(60)])
+    near, far = (make_pose((1.52, 0, z), (0, 0, 0, 1)) for z in (0, 5))
+    drift, jitter = recorded.copy(), recorded.copy()
+    drift[:, 1, 3] += 0.02
+    jitter[:, 1, 3] += 0.02 * (-1) ** np.arange(60)
+    drifting, jittering = (Calibration(recorded, each, np.ones((60, 3))) for each in (drift, jitter))
+    assert drifting.corrected(near)[1, 3] == pytest.approx(0.02, abs=1e-3)
+    assert abs(drifting.corrected(far)[1, 3]) < 1e-3 and abs(jittering.corrected(near)[1, 3]) < 1e-3
 
 
 def test_the_budget_ends_training_and_an_interrupt_keeps_it(few, tmp_path):

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 from qsr.field.rays import Rays, trace
 from qsr.field.volume import Volume
@@ -54,8 +55,10 @@ def align(
     return pose, gains
 
 
-def _with_slopes(photo: Floats) -> list[Floats]:
-    return [photo, *(cv2.Sobel(photo, cv2.CV_32F, dx, 1 - dx, scale=1 / 8) for dx in (1, 0))]
+def _with_slopes(photo: ArrayLike) -> list[Floats]:
+    image = np.asarray(photo, np.float32)
+    slopes = (cv2.Sobel(image, cv2.CV_32F, dx, 1 - dx, scale=1 / 8) for dx in (1, 0))
+    return [np.asarray(each, np.float32) for each in (image, *slopes)]
 
 
 def _samples(volume: Volume, camera: Camera, pose: Floats, contrast: Floats) -> tuple[Floats, Floats]:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from qsr.field.lattice import BLOCK, Stencil, columns, pick
+from qsr.field.lattice import Stencil, columns, pick
 from qsr.field.rays import Rays, Spans, march
 from qsr.field.shots import Shots
 from qsr.field.volume import DETAIL, FAR, Volume
@@ -71,7 +71,7 @@ class Fitter:
         at_ends = volume.lattice.around(rays.at(pick(spans.ends, ends), pick(spans.ray.repeat(2), ends)))
         self._adagrad(at_ends, pick(by_distance, ends))
         self._adagrad(on_surface, by_offset)
-        volume.distance[:BLOCK], volume.color[:BLOCK], volume.detail[:BLOCK] = FAR, 0.5, 0
+        volume.clear_empty_block()
         errors, known = errors.detach() / 3, pick(self._errors, tiles)
         self._errors.view(-1)[tiles] = (0.7 * known.square() + 0.3 * errors).sqrt()
         rarity = 1 / (known + _ERROR_FLOOR * self._mean_error)

@@ -1,5 +1,6 @@
 """The field before any training: the frames' depth and colour, fused near the surfaces."""
 
+import logging
 from collections.abc import Callable
 
 import cv2
@@ -15,6 +16,7 @@ from qsr.geometry.camera import Camera
 from qsr.geometry.cells import one_per_cell
 from qsr.geometry.poses import transform
 
+_log = logging.getLogger(__name__)
 _PIXELS_PER_VOXEL = 3.0
 _FINEST = 0.0125
 """Metres. Depth cameras and their poses are no better."""
@@ -31,7 +33,10 @@ def fuse(shots: Shots, voxel: float | None, device: torch.device, in_time: Calla
     if voxel is None:
         depths = shots.depths[:, ::8, ::8]
         voxel = max(_PIXELS_PER_VOXEL * float(np.median(depths[depths > 0])) / shots.cameras[0].fx, _FINEST)
-    origin, voxel, lattice = _allocated(shots, voxel, device)
+    wanted, (origin, voxel, lattice) = voxel, _allocated(shots, voxel, device)
+    if voxel > 1.5 * wanted:
+        size = " x ".join(f"{blocks * SIDE * voxel:.0f}" for blocks in lattice.shape)
+        _log.warning("The frames span %s m, so voxels are %.3f m and not %.3f m", size, voxel, wanted)
     sums = torch.zeros(6, len(lattice) // BLOCK, BLOCK, device=device)
     visits = torch.zeros_like(lattice.blocks[0])
     for camera, pose, color, depth in zip(
@@ -68,12 +73,12 @@ def _allocated(shots: Shots, voxel: float, device: torch.device) -> tuple[Floats
             clouds.append(points[one_per_cell(points, voxel)])
     cloud = np.concatenate(clouds)
     low, high = cloud.min(axis=0), cloud.max(axis=0)
-    points = torch.from_numpy(np.ascontiguousarray((cloud - low).T, np.float32)).to(device)
+    from_low = torch.from_numpy(np.ascontiguousarray((cloud - low).T, np.float32)).to(device)
     margin = 2 * SIDE
     while True:
         shape = tuple(int(length / voxel + 2 * margin) // SIDE + 1 for length in high - low)
         if (excess := (np.prod(shape, dtype=float) / _MOST_DENSE_BLOCKS) ** (1 / 3)) <= 1:
-            lattice = _blocks_around(points / voxel + margin, shape, -1.0, 1.99)
+            lattice = _blocks_around(from_low / voxel + margin, shape, -1.0, 1.99)
             if (excess := (lattice.blocks.shape[1] / _MOST_BLOCKS) ** 0.45) <= 1:
                 return low - margin * voxel, voxel, lattice
         voxel *= 1.02 * float(excess)
@@ -82,7 +87,7 @@ def _allocated(shots: Shots, voxel: float, device: torch.device) -> tuple[Floats
 def _blocks_around(points: Tensor, shape: tuple[int, ...], below: float, above: float) -> Lattice:
     """Those that the box from `below` to `above` about any of the points touches."""
     wanted = torch.zeros(shape, dtype=torch.bool, device=points.device)
-    for part in points.split(1 << 18, 1):
+    for part in torch.split(points, 1 << 18, 1):
         x, y, z = (torch.stack([part + below, part + above], 1) / SIDE).long()
         wanted.view(-1)[((x[:, None] * shape[1] + y) * shape[2])[:, :, None] + z] = True
     return Lattice.where(wanted)
@@ -109,7 +114,7 @@ def _surface(depth: Floats, camera: Camera) -> tuple[Floats, Floats, Floats]:
     inverse = 1 / _filled(depth)  # Linear across a plane, and equally noisy at every range.
     noise = float(np.quantile(np.abs(inverse - cv2.blur(inverse, (5, 5)))[depth > 0][::16], 0.7))
     if noise > 1e-4:
-        inverse = cv2.bilateralFilter(inverse, 7, 4 * noise, 3)
+        inverse = np.asarray(cv2.bilateralFilter(inverse, 7, 4 * noise, 3))
     across = cv2.Sobel(inverse, cv2.CV_32F, 1, 0, ksize=5, scale=camera.fx / 128)
     down = cv2.Sobel(inverse, cv2.CV_32F, 0, 1, ksize=5, scale=camera.fy / 128)
     x = ((np.arange(camera.width) - camera.cx) / camera.fx).astype(np.float32)

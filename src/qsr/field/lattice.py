@@ -36,7 +36,7 @@ class Stencil:
         channels = table.numel() // len(table)
         offsets = torch.arange(channels, device=table.device)[:, None, None]
         size = _CACHED if table.is_cpu else max(amounts.shape[-1], 1)
-        for rows, part in zip(self.rows.split(size, 1), amounts.split(size, -1), strict=True):
+        for rows, part in zip(torch.split(self.rows, size, 1), torch.split(amounts, size, -1), strict=True):
             table.view(-1).scatter_add_(0, (rows.long() * channels + offsets).flatten(), part.flatten())
 
 
@@ -68,14 +68,14 @@ class Lattice:
 
     def block_of(self, points: Tensor) -> Tensor:
         """Indices into any dense array of `shape`."""
-        x, y, z = (self._inside(points).int() >> 2) * self._strides
-        return x + y + z
+        parts = (self._inside(points).int() >> 2) * self._strides
+        return parts[0] + parts[1] + parts[2]
 
     def nearest(self, points: Tensor) -> Tensor:
         """The row of the nearest vertex."""
         points = self._inside(points + 0.5)
-        x, y, z = (points.int() & (SIDE - 1)) * self._inner_strides
-        return pick(self._starts, self.block_of(points)) + x + y + z
+        parts = (points.int() & (SIDE - 1)) * self._inner_strides
+        return pick(self._starts, self.block_of(points)) + parts[0] + parts[1] + parts[2]
 
     def around(self, points: Tensor) -> Stencil:
         points = self._inside(points)
@@ -104,5 +104,4 @@ def columns(matrix: Tensor, index: Tensor) -> Tensor:
 
 
 def _corner_sums(ends: Tensor) -> Tensor:
-    x, y, z = ends
-    return ((x[:, None] + y)[:, :, None] + z).flatten(0, 2)
+    return ((ends[0, :, None] + ends[1])[:, :, None] + ends[2]).flatten(0, 2)

@@ -124,14 +124,14 @@ def _view(volume: Volume, camera: Camera, camera_to_world: Floats) -> tuple[Floa
     intrinsics = pose.new_tensor([camera.fx, camera.fy, camera.cx, camera.cy])[:, None]
     colors, depths, owners = [], [], []
     everything = torch.arange(camera.height * camera.width, device=pose.device)
-    for pixels in everything.split(_RAYS_AT_ONCE[pose.device.type]):
+    for pixels in torch.split(everything, _RAYS_AT_ONCE[pose.device.type]):
         rays = Rays.through(pixels % camera.width, pixels // camera.width, intrinsics, pose)
         seen = trace(volume, rays)
         colors.append(seen.color.T)
         depths.append(seen.length / rays.stretch * volume.voxel)
         owners.append(volume.owner_at(rays.at(seen.length)) * (seen.length > 0))
     color, depth, owner = (
-        torch.cat(parts).unflatten(0, (camera.height, camera.width)).cpu().numpy()
+        torch.unflatten(torch.cat(parts), 0, (camera.height, camera.width)).cpu().numpy()
         for parts in (colors, depths, owners)
     )
     return color, depth, owner

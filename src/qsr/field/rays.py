@@ -71,7 +71,7 @@ class Spans:
         running = log_passed.double().cumsum(0) - log_passed
         counts = torch.bincount(self.ray, minlength=len(rays))
         first = pick(counts.cumsum(0) - counts, self.ray)
-        weights = (running - pick(running, first)).float().exp() * -log_passed.expm1()
+        weights: Tensor = (running - pick(running, first)).float().exp() * -log_passed.expm1()
         return weights / pick(self.total(weights, len(rays)), self.ray)
 
     def total(self, values: Tensor, count: int) -> Tensor:

@@ -47,4 +47,4 @@ def score(field: Field, frames: Iterable[Frame]) -> Score | None:
         rows.append(
             (psnr(view.color, images.color), psnr(aligned.color, images.color), np.mean(view.depth > 0))
         )
-    return Score(len(rows), *np.mean(rows, axis=0).round(4).tolist()) if rows else None
+    return Score(len(rows), *np.array(rows).mean(axis=0).round(4).tolist()) if rows else None

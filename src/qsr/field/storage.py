@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import torch
 from pydantic import BaseModel, PositiveFloat
@@ -104,12 +104,12 @@ def read(folder: Path, device: torch.device) -> tuple[Volume, Header, Cameras]:
 def read_training(folder: Path) -> dict[str, Tensor]:
     """What only resuming needs."""
     with _opened(folder) as file:
-        names = filter(lambda name: name.startswith(_TRAINING), file.keys())
+        names = [name for name in list(file.keys()) if name.startswith(_TRAINING)]
         return {name.removeprefix(_TRAINING): file.get_tensor(name) for name in names}
 
 
 @contextmanager
-def _opened(folder: Path) -> Iterator[safe_open]:
+def _opened(folder: Path) -> Iterator[Any]:
     if not (path := folder / FILE_NAME).is_file():
         raise InputError(f"{folder} is not a field, as it has no {FILE_NAME}; make one with qsr field train")
     try:

@@ -188,6 +188,7 @@ class _Run:
                     self._save()
                 budget.tell(Progress("Fitting", now / budget.seconds, -10 * math.log10(error + 1e-10)))
         except KeyboardInterrupt:
+            self._field.volume.clear_empty_block()
             self._save()
             raise
         self._field.volume.survey()

@@ -45,6 +45,10 @@ class Volume:
         blocks[blocks < 0] = max(self.lattice.shape)  # Nothing is solid.
         self.clearance = ((blocks - 1) * SIDE + _SOLID).clamp(min=0).to(self.distance.device)
 
+    def clear_empty_block(self) -> None:
+        """Steps on points outside the lattice land in it."""
+        self.distance[:BLOCK], self.color[:BLOCK], self.detail[:BLOCK] = FAR, 0.5, 0
+
     def only(self, kept: Tensor) -> "Volume":
         """The same, but empty outside a mask of vertices."""
         return replace(self, distance=torch.where(kept, self.distance, FAR))

@@ -55,7 +55,7 @@ class FrameKeeper:
         if without_pose := self._sizes.keys() - self._outlooks.keys():
             return min(without_pose)
         outlooks = np.array(list(self._outlooks.values()))
-        return list(self._outlooks)[KDTree(outlooks).query(outlooks, 2)[0][:, 1].argmin()]
+        return list(self._outlooks)[int(KDTree(outlooks).query(outlooks, 2)[0][:, 1].argmin())]
 
 
 def kept_frames(map_path: Path, keyframes: Iterable[Keyframe], depth_factor: float = 1.0) -> list[Frame]:
