@@ -23,6 +23,7 @@ from qsr.field.previews import Previewer, PreviewRequest
 from qsr.field.relevance import ask_field
 from qsr.models.settings import ModelSettings
 from qsr.scene.operations import Add, Edit, Remove
+from qsr.scene.reasons import SEEN_BETTER
 from qsr.serve import app, guard
 from qsr.serve.previews import MOST_WAITING
 from qsr.serve.service import MapService
@@ -141,6 +142,14 @@ def test_a_field_that_is_older_than_the_map_says_so_for_what_it_shows(preview, s
     assert sum("older than the map" in note for note in shown.notes) == 2
     assert VASE not in shown.picture.masks
     assert where(shown.picture, CUSHION) - where(before, CUSHION) == pytest.approx((0.8, 0, 0), abs=0.15)
+
+
+def test_a_small_move_counts_but_a_refined_box_does_not(preview, store):
+    x, y, z = store.scene.get(TABLE).center
+    store.commit([Edit(TABLE, {"center": (x + 0.25, y, z)}, SEEN_BETTER)], author="fusion")
+    assert preview(pose=AT_THE_SOFA).picture.stale == ()
+    store.commit([Edit(TABLE, {"center": (x - 0.25, y, z)})], author="fusion")
+    assert preview(pose=AT_THE_SOFA).picture.stale == (TABLE,)
 
 
 def test_a_merged_object_is_all_of_its_parts(preview, store):

@@ -1,4 +1,4 @@
-"""Where a field and today's map disagree. It compares their contents, so it trusts no date or revision."""
+"""Where a field and today's map disagree. It compares their contents, since dates do not survive a copy."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -20,7 +20,9 @@ _SKIN = 0.6
 _MOST_POINTS = 400
 _MARGIN, _POINT_MARGIN = 0.05, 0.3
 """Metres around an object's box, and around one that has no size."""
-_LEAST_INSIDE, _LEAST_AGREEING = 0.85, 0.25
+_WELL_INSIDE, _OUTSIDE = 0.85, 0.4
+"""Shares of an object's surface in its box. Between them lie small moves, but also boxes that fit badly."""
+_LEAST_AGREEING = 0.25
 _SAYINGS = {
     "moved": "The field is older than the map: {} has moved, and is drawn shifted but not turned.",
     "gone": "The field is older than the map: {} has gone, and is left out.",
@@ -72,7 +74,7 @@ def compare(field: Field, points: dict[int, Floats], scene: SceneMap) -> Compari
     in_place = 0
     for item in scene:
         if item.id in parts:
-            mismatch = _displaced(item, np.concatenate([points[number] for number in parts[item.id]]))
+            mismatch = _displaced(scene, item, np.concatenate([points[number] for number in parts[item.id]]))
             mismatches += [mismatch] if mismatch else []
             in_place += mismatch is None
         elif not (is_place(item) or holder(item)):
@@ -93,16 +95,21 @@ def _really_gone(scene: SceneMap, field: Field) -> set[str]:
     return {str(event.object.id) for event in scene.history.removals()}
 
 
-def _displaced(item: SceneObject, points: Floats) -> Mismatch | None:
+def _displaced(scene: SceneMap, item: SceneObject, points: Floats) -> Mismatch | None:
     then, now = _box_of(points), object_corners([item])
     if holder(item):
         return Mismatch(item.id, item.label, "gone", then[None])
-    if inside(points, hull(now, _MARGIN if item.size else _POINT_MARGIN)).mean() >= _LEAST_INSIDE:
+    share = inside(points, hull(now, _MARGIN if item.size else _POINT_MARGIN)).mean()
+    if share >= _WELL_INSIDE or (share >= _OUTSIDE and not _has_moved(scene, item)):
         return None
     shift = item.center - then.mean(axis=0)
     if np.linalg.norm(shift) < 2 * _MARGIN:  # Only its size was corrected.
         return None
     return Mismatch(item.id, item.label, "moved", np.stack([now[0], then]), shift)
+
+
+def _has_moved(scene: SceneMap, item: SceneObject) -> bool:
+    return scene.history is not None and any(event.kind == "moved" for event in scene.history.log(id=item.id))
 
 
 def _box_of(points: Floats) -> Floats:

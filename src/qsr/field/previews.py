@@ -138,16 +138,15 @@ class Previewer:
     def _plan(
         self, scene: SceneMap, asked: PreviewRequest, start: Stance | None, costmap: Grid | None
     ) -> Plan:
-        pose = start.pose if start and asked.start is not None else None
-        return plan_task(
-            scene,
-            asked.instruction,
-            pose,
-            costmap,
-            robot=self.robot,
-            among=asked.among,
-            grounder=self.grounder,
-        )
+        def plan_from(pose: Pose2 | None) -> Plan:
+            text, among = asked.instruction, asked.among
+            return plan_task(
+                scene, text, pose, costmap, robot=self.robot, among=among, grounder=self.grounder
+            )
+
+        plan = plan_from(start.pose if start else None)
+        # A camera in a hand may have ended where no robot can stand.
+        return plan_from(None) if plan.status == "unlocalised" and asked.start is None else plan
 
     def _goal(
         self, scene: SceneMap, wanted: Request, shifts: Shifts, start: Stance | None, costmap: Grid | None
