@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from qsr.cli import evaluate, history, importing, models, objects, train
+from qsr.cli import evaluate, field, field_asking, history, importing, models, objects, train
 from qsr.cli.articulate import articulate
 from qsr.cli.check import check
 from qsr.cli.corrections import edit, relabel, teach
@@ -60,6 +60,9 @@ app.command()(draw)
 app.command()(export)
 app.command()(simulate)
 app.command(cls=OvalCommand)(oval)
+field.app.command()(field_asking.ask)
+field.app.command()(field_asking.preview)
+app.add_typer(field.app, name="field")
 app.add_typer(models.app, name="models")
 app.add_typer(train.app, name="train")
 evaluate.app.command("scenelm")(train.evaluate_scenelm)
