@@ -100,10 +100,14 @@ def against_mesh(field, held, meshes):
     """Both from the recorded pose, on the pixels that the mesh covers."""
     scores, rows = [], []
     for frame, (mesh, covered) in zip(held, meshes, strict=True):
-        photo, view = frame.load().color, field.render(field.camera, frame.camera_to_world).color
-        scores.append([*(psnr(each[covered], photo[covered]) for each in (view, mesh)), covered.mean()])
+        photo, pose = frame.load().color, frame.camera_to_world
+        view, uncorrected = (field.render(field.camera, pose, exact=exact).color for exact in (False, True))
+        scores.append(
+            [*(psnr(x[covered], photo[covered]) for x in (view, uncorrected, mesh)), covered.mean()]
+        )
         rows.append([photo, view, mesh])
-    return dict(zip(("field_there", "mesh_there", "mesh_coverage"), np.mean(scores, 0), strict=True)), rows
+    names = "field_there", "field_there_uncorrected", "mesh_there", "mesh_coverage"
+    return dict(zip(names, np.mean(scores, 0), strict=True)), rows
 
 
 def seconds_per_view(field, held):
