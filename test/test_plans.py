@@ -10,7 +10,8 @@ import qsr
 from llm_server import LlmServer, says
 from qsr.acting.settings import RobotSettings
 from qsr.acting.tasks.planning import Situation, after
-from qsr.geometry.grids import FREE, LETHAL, Grid, Pose2
+from qsr.acting.tasks.steps import Step
+from qsr.geometry.grids import FREE, LETHAL, UNKNOWN, Grid, Pose2
 from qsr.grounding.settings import GroundingSettings
 from qsr.models.settings import ModelSettings
 from qsr.settings import load_settings
@@ -271,3 +272,11 @@ def test_the_command(tmp_path, qsr_command):
     assert (result["status"], result["objections"]) == ("found", [])
     assert [step["action"] for step in result["steps"]] == ["go_to", "look_at", "pick", "go_to", "place"]
     assert result["steps"][-1]["effects"][0]["changes"]["center"][:2] == [4, 1]
+
+
+def test_the_arm_reaches_over_unknown_floor_but_not_through_a_wall():
+    scene = qsr.SceneMap.from_objects([*ROOM, thing("can", "can", 5.4, 0.5, 0, (0.07, 0.07, 0.12))])
+    pick, start, grid = [Step("pick", "can", "")], (4.5, 0.5, 0.0), walled()
+    assert "A wall is between" in Situation(scene, start, grid).judge(pick)[0].text
+    grid.cells[grid.cells == LETHAL] = UNKNOWN
+    assert Situation(scene, start, grid).judge(pick) == []

@@ -133,7 +133,7 @@ class _Replay:
         line = along(self.pose.position, point[:2], 0.025)[:-8]
         if not reaches(self.robot, self.pose, point, self.world.floor):
             yield "out_of_reach", f"The arm does not reach {name} from where the robot stands."
-        elif (self.site.grid.sample(self.site.wall_distance, line) == 0).any():
+        elif self.site.grid.sample(self.site.terrain(self.world, self.pose).opaque, line).any():
             yield "out_of_reach", f"A wall is between the robot and {name}."
 
     def _taking_hold(self, row: int, limit: Objection | None) -> Iterator[Finding]:
