@@ -133,10 +133,8 @@ class Remote:
         return condition()
 
     def _on_headway(self, now: DoTask.Feedback) -> None:
-        if self._step is None:
-            is_new = not self._plan  # Else it is the one that was shown.
-        else:
-            is_new = now.steps != self._plan or now.step < self._step
+        # The first plan is news only if none was shown.
+        is_new = not self._plan if self._step is None else now.steps != self._plan or now.step < self._step
         self._plan = now.steps
         if is_new:
             self._step = None
