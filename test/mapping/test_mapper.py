@@ -10,7 +10,11 @@ from scipy.spatial.transform import Rotation
 import qsr
 from qsr.errors import MapError, RecordingError
 from qsr.evaluation.mapping import load_truth, score_map
+from qsr.mapping import parts as column
+from qsr.mapping.parts import Parts
+from qsr.mapping.segments import Kind
 from qsr.mapping.settings import MappingSettings
+from qsr.mapping.surroundings import pieces_of
 from qsr.scene.operations import PERSON, Add, Edit, Remove
 from qsr.scene.vocabulary import load_vocabulary
 from qsr.sim.recording import SimulatedRecording
@@ -201,3 +205,14 @@ def test_what_cannot_continue_a_map_is_refused(mapped, frames):
         run(mapped, [replace(frames[0], camera_to_world=np.diag([2.0, 2, 2, 1]))])
     with pytest.raises(RecordingError, match="camera is 640x480"):
         run(mapped, [replace(frames[0], load=lambda: replace(frames[0].load(), depth=np.ones((10, 10))))])
+
+
+def test_a_scrap_far_along_the_wall_does_not_stretch_a_part():
+    def patch(y, width):
+        return np.mgrid[0:1, y : y + width : 0.02, 0:1:0.02].reshape(3, -1).T
+
+    parts, points = Parts(), np.vstack([patch(0, 0.8), patch(3, 0.2)])
+    surfels = np.ones((len(points), column.COLUMNS), np.float32)
+    surfels[:, column.POSITION], surfels[:, column.KIND] = points, Kind.SOLID
+    parts.put(part := parts.new_id(), surfels)
+    assert pieces_of(parts, [part], 0.0)[0].box.size[0] == pytest.approx(0.8, abs=0.05)

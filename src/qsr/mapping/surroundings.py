@@ -15,6 +15,7 @@ from qsr.mapping.pieces import Piece
 from qsr.mapping.segments import Kind
 
 _STRUCTURE_CONTACT = 0.12
+_FAR_OFF = 2.0
 
 
 def pieces_of(parts: Parts, ids: list[int], last_floor: float | None) -> list[Piece]:
@@ -97,7 +98,11 @@ def _without_strays(surfels: Floats, slots: Ints) -> tuple[Floats, Ints]:
     islands = csgraph.connected_components(links, directed=False)[1][a]
     sizes, largest = np.bincount(islands)[islands], np.zeros(slots.max() + 1, np.intp)
     np.maximum.at(largest, slots, sizes)
-    kept = sizes > 0.15 * largest[slots]
+    # A scrap of wall may be a fair share of a shelf that stands against it, but lies far off.
+    is_main, points = sizes == largest[slots], surfels[:, column.POSITION]
+    main = np.column_stack([np.bincount(slots, axis * is_main) for axis in points.T])
+    middles = main[slots] / np.bincount(slots, is_main)[slots, None]
+    kept = sizes > np.where(np.linalg.norm(points - middles, axis=1) > _FAR_OFF, 0.4, 0.15) * largest[slots]
     return surfels[kept], slots[kept]
 
 
