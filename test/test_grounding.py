@@ -151,7 +151,7 @@ def test_a_maps_own_terms_are_understood(tmp_path):
 
 def test_asking_loads_no_heavy_library():
     code = (
-        "import sys, qsr; qsr.open_map; Grounder().ask(SceneMap(), 'a red mug');"
+        "import sys, qsr; qsr.open_map; qsr.Grounder().ask(qsr.SceneMap(), 'a red mug');"
         "sys.exit(' '.join({'torch', 'scipy', 'cv2', 'matplotlib'} & set(sys.modules)) or None)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -90,12 +90,12 @@ def test_from_pixels_to_arrival_on_simulated_time(player, tmp_path):
     player.wait(lambda: player.count("mapped"), timeout=300)
     assert heard["/odom"].header.stamp.sec < 1000
 
-    code, printed = qsr_command(player, "go", "a bookshelf", "--search", "--json")
+    code, printed = qsr_command(player, "go", "a plant", "--search", "--json")
     assert (code, json.loads(printed)["status"]) == (0, "arrived"), printed
     assert json.loads(printed)["seen"] and heard["/sim/collisions"].data == 0
-    bookshelf = next(thing for thing in make_home(**HOME).objects if thing.label == "bookshelf")
-    x, y = bookshelf.bounds.mean(axis=0)[:2] - heard.pose.position
-    assert distances(heard.pose.position, [bookshelf.bounds]).min() < 1
+    plant = next(thing for thing in make_home(**HOME).objects if thing.label == "plant")
+    x, y = plant.bounds.mean(axis=0)[:2] - heard.pose.position
+    assert distances(heard.pose.position, [plant.bounds]).min() < 1
     assert abs(math.remainder(math.atan2(y, x) - heard.pose.yaw, math.tau)) < 0.6
 
     code, printed = qsr_command(player, "explore", "--seconds", "2")

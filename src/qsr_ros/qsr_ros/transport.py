@@ -17,12 +17,15 @@ def profile_variables(config: Path, environment: Mapping[str, str], *, lossy: bo
     return {_PROFILE: str(config / name)}
 
 
-def keep_to_this_computer(config: Path) -> None:
-    """Give this process and its children a ROS graph of their own, so that no robot hears a made-up TF."""
+def keep_to_this_computer(config: Path, number: int | None = None) -> None:
+    """Give this process and its children a ROS graph of their own, so that no robot hears a made-up TF.
+
+    Graphs whose `number`s are less than 25 apart are distinct. The default is the process's id.
+    """
     usual = os.environ.get("ROS_DOMAIN_ID")
     for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "FASTDDS_DEFAULT_PROFILES_FILE", _PROFILE):
         os.environ.pop(name, None)
-    domain = 50 + os.getpid() % 50
+    domain = 50 + 2 * ((os.getpid() if number is None else number) % 25)
     os.environ["ROS_DOMAIN_ID"] = str(domain + (str(domain) == usual))
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
     if os.environ.get("ROS_DISTRO") == "humble":

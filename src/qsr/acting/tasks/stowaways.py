@@ -40,7 +40,7 @@ def add_stowaways(store: MapStore, world: World, row: int) -> None:
         return
     groups = fclusterdata(points, _APART, "distance")
     clumps = [points[groups == group] for group in np.unique(groups)]
-    clumps = [one for one in clumps if len(one) >= _FEWEST_POINTS and one[:, 2].min() < top + 2 * _RISE]
+    clumps = [one for one in clumps if len(one) >= _FEWEST_POINTS and one[:, 2].min() < top + 3 * _RISE]
     if not clumps:
         return
     rest = own[own[:, 2] <= top + _RISE]
